@@ -1,0 +1,2 @@
+from .data.errors import DataError as DataError
+from .data.table import Table as Table

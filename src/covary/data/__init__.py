@@ -1,0 +1,1 @@
+"""Tables, the adapter that makes them, variable names and errors."""

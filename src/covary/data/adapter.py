@@ -1,0 +1,167 @@
+"""The one place where users' data becomes a Table."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy import sparse
+
+from covary.data.arrays import Data, Floats
+from covary.data.errors import DataError
+from covary.data.names import Key, as_keys, default_names, positions, preview, unique_names
+from covary.data.table import Table
+
+
+def as_table(data: Data) -> Table:
+    """A Table from a frame, a series, an array, a sparse matrix, an AnnData or a mapping of columns.
+
+    Rows are observations; one-dimensional input is one variable. Numeric arrays are not copied.
+    """
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | PathLike):
+        raise DataError(f"Expected data but got the text {str(data)!r}; open a file with covary.read(path).")
+    if sparse.issparse(data):
+        return _from_sparse(data)
+    if _is_instance(data, "anndata", "AnnData"):
+        return _from_anndata(data)
+    if _is_instance(data, "polars", "DataFrame") or _is_instance(data, "polars", "Series"):
+        data = data.to_pandas()
+    if isinstance(data, pd.Series | pd.Categorical | pd.Index):
+        data = pd.Series(data).to_frame(getattr(data, "name", None) or default_names(1)[0])
+    if isinstance(data, Mapping):
+        try:
+            data = pd.DataFrame(dict(data))
+        except ValueError as error:
+            raise DataError(f"The columns do not form a table: {error}.") from error
+    return _from_frame(data) if isinstance(data, pd.DataFrame) else _from_array(data)
+
+
+def pick(table: Table, keys: Key | Iterable[Key]) -> Table:
+    """The named variables of a table, in the order given. A name may also be one of its annotations."""
+    keys, width = as_keys(keys), table.shape[1]
+    known = (*table.names, *(name for name in table.annotation_names if name not in table.names))
+    # Positions count among the variables alone, so that -1 is the last variable.
+    names = [known[at] for at in positions(known, [table.names[k] if _within(k, width) else k for k in keys])]
+    variables = set(table.names)
+    chosen = table.take_columns([name for name in names if name in variables])
+    if table.annotations is None or len(chosen.names) == len(names):
+        return chosen
+    extra = _from_frame(table.annotations.rename(columns=str)[[n for n in names if n not in variables]])
+    stack = sparse.hstack if chosen.is_sparse else np.hstack
+    values = stack([chosen.values, sparse.csc_array(extra.values) if chosen.is_sparse else extra.values])
+    joined = chosen.derive(
+        values=sparse.csc_array(values) if chosen.is_sparse else values,
+        names=chosen.names + extra.names,
+        levels={**chosen.levels, **extra.levels},
+    )
+    return joined.take_columns(names)
+
+
+def numeric_values(table: Table) -> Floats:
+    """A table's values in float64, refusing categorical variables, whose codes are not quantities."""
+    if table.levels:
+        raise DataError(f"These variables are not numeric: {preview(list(table.levels))}. Leave them out.")
+    return table.to_numpy()
+
+
+def _within(key: Any, width: int) -> bool:
+    return isinstance(key, int | np.integer) and -width <= key < width
+
+
+def _is_instance(data: Data, module: str, kind: str) -> bool:
+    # An object's library is already imported, so there is no need to pay for importing it here.
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], kind))
+
+
+def _from_sparse(data: Any) -> Table:
+    if data.ndim == 1:
+        data = data.reshape((-1, 1))
+    if data.dtype.kind not in "biuf":
+        raise DataError(f"Values must be real numbers, not {data.dtype}.")
+    values = sparse.csr_array(data) if data.format == "csr" else sparse.csc_array(data)
+    if not data.format.startswith("cs") or not data.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return Table(values, default_names(values.shape[1]))
+
+
+def _from_anndata(data: Any) -> Table:
+    if data.X is None:
+        raise DataError(f"This AnnData has no X; pass one of its layers ({preview(list(data.layers))}).")
+    matrix = data.X[:] if data.isbacked else data.X
+    table = _named(as_table(matrix), data.var_names)
+    return replace(table, row_labels=data.obs_names, annotations=data.obs)
+
+
+def _from_array(data: Any) -> Table:
+    try:
+        values = np.asanyarray(data)
+    except ValueError as error:
+        raise DataError("The rows have different lengths; give each row one value per variable.") from error
+    if values.dtype.names:
+        return _from_frame(pd.DataFrame(values))
+    if values.ndim not in (1, 2):
+        raise DataError(f"Data must be observations by variables, but has shape {values.shape}.")
+    if values.dtype.kind not in "biuf":
+        # NumPy turns a list that mixes text with numbers or NaN into text, so start again from the list.
+        cells = np.array(data, dtype=object) if isinstance(data, list | tuple) else np.asarray(values)
+        frame = pd.DataFrame(cells)
+        return _from_frame(frame.set_axis(default_names(frame.shape[1]), axis=1))
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    values = np.asarray(values[:, None] if values.ndim == 1 else values)
+    return Table(values, default_names(values.shape[1]))
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    dtypes = set(frame.dtypes)
+    levels: dict[int, tuple[str, ...]] = {}
+    if dtypes and all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
+        values = sparse.csc_array(frame.sparse.to_coo())  # type: ignore[operator]
+    elif all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        values = frame.to_numpy()
+    else:
+        values = np.empty(frame.shape, order="F")
+        for position, (_, column) in enumerate(frame.items()):
+            values[:, position], labels = _encode(column)
+            if labels is not None:
+                levels[position] = labels
+    table = _named(Table(values, ()), frame.columns)
+    return replace(
+        table,
+        levels={table.names[position]: labels for position, labels in levels.items()},
+        row_labels=None if isinstance(frame.index, pd.RangeIndex) else frame.index,
+    )
+
+
+def _encode(column: "pd.Series[Any]") -> tuple[Floats, tuple[str, ...] | None]:
+    """A column as numbers, with its labels if it is categorical."""
+    if column.dtype == object:
+        column = column.convert_dtypes()
+    if types.is_complex_dtype(column):
+        raise DataError(f"Variable {column.name!r} holds complex numbers; use real ones.")
+    if types.is_datetime64_any_dtype(column):
+        column = column - pd.Timestamp(0, tz=column.dt.tz)
+    if types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    kind = types.infer_dtype(column, skipna=True)
+    if types.is_numeric_dtype(column) or kind in ("decimal", "mixed-integer-float", "empty"):
+        return column.to_numpy(dtype=np.float64, na_value=np.nan), None
+    if kind in ("mixed", "mixed-integer"):
+        raise DataError(f"Variable {column.name!r} mixes text with other values; convert it to one kind.")
+    codes, labels = pd.factorize(column, sort=True)
+    return np.where(codes < 0, np.nan, codes), tuple(map(str, labels))
+
+
+def _named(table: Table, labels: Iterable[object]) -> Table:
+    given = [str(label) for label in labels]
+    names = unique_names(given)
+    renamed = [new for old, new in zip(given, names, strict=True) if old != new]
+    notes = (f"Repeated names were numbered: {preview(renamed)}.",) if renamed else ()
+    return replace(table, names=names, notes=notes)

@@ -1,0 +1,1 @@
+"""Tests and measures of dependence between two variables."""

@@ -1,0 +1,1 @@
+"""Joint distributions: one contract and its families."""

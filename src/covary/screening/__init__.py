@@ -1,0 +1,1 @@
+"""Testing every pair in a table."""
