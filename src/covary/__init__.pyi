@@ -1,2 +1,3 @@
 from .data.errors import DataError as DataError
 from .data.table import Table as Table
+from .distributions.estimate import Estimate as Estimate
