@@ -1,0 +1,53 @@
+"""The `covary` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from covary.cli.terminal import say
+from covary.data.errors import DataError
+
+# Each command is the function NAME in covary/cli/NAME.py, imported only when it runs.
+COMMANDS: dict[str, str] = {
+    "demo": "Screen a small real data set, to see what covary does.",
+    "screen": "Find the pairs of variables that depend on each other.",
+}
+
+app = App(
+    name="covary",
+    help="Find how variables depend on each other.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for position, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"covary.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends it with one line on standard error and a non-zero status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names in any script, under any locale
+    try:
+        app(argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # Python flushes standard output again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (DataError, OSError, MemoryError) as error:
+        say(f"covary: {_describe(error)}")
+        sys.exit(1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this; choose fewer variables or rows."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
