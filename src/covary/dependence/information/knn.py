@@ -1,0 +1,102 @@
+"""The nearest-neighbour estimate, corrected for smoothing, and its blend with the normal copula's."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from covary.data.arrays import Array, Floats, Ints
+from covary.dependence.information.neighbours import neighbour_terms
+from covary.dependence.information.normal import normal_terms
+from covary.dependence.information.sample import Sample, bounded_estimate
+from covary.dependence.information.scores import Scores, score_columns
+from covary.distributions.estimate import Estimate
+
+_NEIGHBOURS = np.array([1, 2, 4, 8])
+# Neighbouring rows share their balls. In simulations the estimate's standard deviation was 1.2 to 1.4 times
+# what independent terms would give; rows that are only counted at an atom need no such allowance.
+_OVERLAP = 0.35
+# A variable counts as continuous when no value holds more than this share of the rows.
+_LARGEST_ATOM = 0.1
+# The estimate's rise per unit fall of log k is 1 for a curve without noise, 1 / d for a d-dimensional
+# surface, and 0 once the density is resolved.
+_UNRESOLVED_SLOPE = 0.2
+# Information I confines a partner to about n / exp(I) ranks. When strong dependence leaves fewer than this,
+# the evenness of ranks inflates the estimate at k = 1, and extrapolating from it would overshoot.
+_STRONG, _FEW_RANKS = 2.0, 200
+
+
+def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
+    """I(x; y | given) from neighbours among the normal scores.
+
+    With `towards_normal`, the estimate moves to the normal copula's as far as the data agree with that model.
+    The interval never relies on the model being right.
+    """
+    columns = score_columns(sample.values, sample.categorical, sample.held)
+    ks = _NEIGHBOURS[: max(2, np.searchsorted(4 * _NEIGHBOURS**2, sample.size, side="right"))]
+    x, y, z = ([columns[at] for at in block] for block in sample.blocks)
+    terms = neighbour_terms(x, y, z, ks)
+    means, covariance = _moments(terms.values, terms.repeats)
+    if _is_unresolved(means, covariance, ks):
+        return bounded_estimate(means[0], "knn", sample, [(means[-1], covariance[-1, -1])], at_ceiling=True)
+    if means[-1] > max(_STRONG, math.log(sample.size / _FEW_RANKS)):
+        return bounded_estimate(means[1], "knn", sample, [(means[at], covariance[at, at]) for at in (0, 1)])
+
+    dimensions = sum(_is_continuous(column) for column in columns)
+    correction, correction_variance = _smoothing_loss(means, covariance, ks, dimensions, sample.size)
+    value = means[-1] + correction
+    supports = [(value, covariance[-1, -1] + correction_variance)]
+    normal = None
+    if towards_normal and dimensions == len(columns):
+        normal = normal_terms(np.array([column.values for column in columns], float).T, sample.blocks)
+    if normal is None:
+        return bounded_estimate(value, "knn", sample, supports)
+
+    # Both estimates move together with the sample, so much of their error cancels in the difference.
+    noise = _moments(terms.values[-1:] - normal.terms[terms.rows], terms.repeats)[1].item()
+    excesses = np.array([means[-1], value]) - normal.value
+    # No distribution with normal margins has less information than the normal; given covariates, one can.
+    evidence = (excesses if z else np.maximum(excesses, 0)) ** 2 / [noise, 1.5 * (noise + correction_variance)]
+    weight = 1 - (2 / max(evidence.max(), 2)) ** 2
+    blend = normal.value + weight * (value - normal.value)
+    if weight > 0.5:
+        return bounded_estimate(blend, "knn", sample, supports)
+    return bounded_estimate(blend, "normal copula", sample, [*supports, (normal.value, normal.variance)])
+
+
+def _is_continuous(column: Scores) -> bool:
+    return not column.categorical and column.sizes.max() <= max(2, _LARGEST_ATOM * len(column.codes))
+
+
+def _moments(terms: Floats, repeats: Array) -> tuple[Floats, Floats]:
+    """The mean of each row of terms, and the covariance of those means."""
+    shares = repeats / repeats.sum()
+    means = terms @ shares
+    centred = terms - means[:, None]
+    inflation = 1 + _OVERLAP * (shares @ (repeats <= _NEIGHBOURS[-1]))
+    return means, (centred * shares) @ centred.T * (inflation**2 / repeats.sum())
+
+
+def _is_unresolved(means: Floats, covariance: Floats, ks: Ints) -> bool:
+    """Whether the estimate still rises clearly as the balls shrink to their smallest."""
+    contrast = np.zeros(len(ks))
+    contrast[0], contrast[:3][-1] = 1, -1
+    contrast /= -(contrast @ special.digamma(ks))
+    return bool(contrast @ means - 2 * math.sqrt(max(contrast @ covariance @ contrast, 0)) > _UNRESOLVED_SLOPE)
+
+
+def _smoothing_loss(means: Floats, covariance: Floats, ks: Ints, dimensions: int, size: int) -> tuple[float, float]:
+    """What the estimate at the largest k has lost by smoothing, judged by its trend in k, and the variance.
+
+    The loss goes as (k / n) ^ (2 / d), or as the square root of k / n where the density has sharp edges.
+    """
+    power = 2 / max(dimensions, 4)
+    loss = special.poch(ks, power)
+    # Steps from one k to the next are independent, with variances in proportion to the step in 1 / k.
+    weights = np.diff(loss) / -np.diff(1 / ks)
+    contrast = np.diff(weights, prepend=0, append=0) * loss[-1] / (weights @ np.diff(loss))
+    correction, noise = contrast @ means, max(contrast @ covariance @ contrast, np.finfo(float).tiny)
+    # Empirical Bayes: the loss to expect is that of a typical density, or more if the data clearly show it.
+    expected = (2 * means[-1] * loss[-1] / size**power) ** 2 + max(correction**2 - 2 * noise, 0)
+    trust = expected / (expected + noise)
+    return trust * correction, trust * noise

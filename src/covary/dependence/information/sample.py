@@ -1,0 +1,103 @@
+"""The rows that information is estimated from, and what every estimator does with them."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from covary.data.arrays import Bools, Floats
+from covary.data.errors import DataError
+from covary.data.names import preview
+from covary.data.table import Table
+from covary.dependence.information.scores import group_rows
+from covary.distributions.estimate import Estimate
+
+_FEWEST_ROWS = 4
+_FEWEST_IN_STRATUM = 4
+_Z95 = 1.959963984540054
+
+
+class Blocks(NamedTuple):
+    """The positions of each argument's columns."""
+
+    x: list[int]
+    y: list[int]
+    given: list[int]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The complete rows of x, y and the covariates side by side, without constant columns."""
+
+    values: Floats
+    names: list[str]
+    categorical: Bools
+    blocks: Blocks
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    @property
+    def held(self) -> Bools:
+        """Which columns are covariates."""
+        return np.arange(len(self.names)) >= len(self.blocks.x) + len(self.blocks.y)
+
+
+def complete_sample(x: Table, y: Table, given: Table | None) -> Sample:
+    """Drop incomplete rows and constant columns, and refuse what is then too little to estimate from."""
+    tables = [x, y] if given is None else [x, y, given]
+    columns = np.vstack([table.values.T for table in tables])
+    variables = [(side, name, name in table.levels) for side, table in enumerate(tables) for name in table.names]
+    columns = columns.compress(~np.isnan(columns).any(axis=0), axis=1)
+    if columns.shape[1] < _FEWEST_ROWS:
+        raise DataError(
+            f"Only {columns.shape[1]} rows have values for all of {preview([name for _, name, _ in variables])}; "
+            f"at least {_FEWEST_ROWS} are needed."
+        )
+    varying = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
+    kept = [variables[at] for at in varying]
+    sample = Sample(
+        columns[varying].T,
+        [name for _, name, _ in kept],
+        np.array([categorical for _, _, categorical in kept], bool),
+        Blocks(*([at for at, variable in enumerate(kept) if variable[0] == side] for side in range(3))),
+    )
+    _check_groups(sample)
+    return sample
+
+
+def _check_groups(sample: Sample) -> None:
+    """Categories say something only about rows that share them."""
+    for block, fewest in zip(sample.blocks, (2, 2, _FEWEST_IN_STRATUM), strict=True):
+        columns = [at for at in block if sample.categorical[at]]
+        if not columns:
+            continue
+        sizes = group_rows(sample.values[:, columns].T)[1]
+        if 2 * sizes[sizes < fewest].sum() > sample.size:
+            raise DataError(
+                f"The levels of {preview([sample.names[at] for at in columns])} split {sample.size:,} rows into "
+                f"{len(sizes):,} groups, leaving most rows in groups of fewer than {fewest}. Merge levels or "
+                "leave a variable out; if it is a quantity, pass it as numbers."
+            )
+
+
+def entropy_signs(blocks: Blocks) -> list[tuple[int, list[int]]]:
+    """I(x; y | z) = H(x, z) + H(y, z) - H(x, y, z) - H(z), as signs and columns."""
+    x, y, z = blocks
+    return [(sign, columns) for sign, columns in ((1, x + z), (1, y + z), (-1, x + y + z), (-1, z)) if columns]
+
+
+def bounded_estimate(
+    value: float, method: str, sample: Sample, supports: list[tuple[float, float]], *, at_ceiling: bool = False
+) -> Estimate:
+    """A non-negative Estimate whose 95% interval spans those of the (value, variance) in `supports`.
+
+    The last of them gives the standard error.
+    """
+    low = min(value, *(centre - _Z95 * math.sqrt(variance) for centre, variance in supports))
+    high = max(value, *(centre + _Z95 * math.sqrt(variance) for centre, variance in supports))
+    interval = (max(low, 0.0), math.inf if at_ceiling else max(high, (high - low) / 2))
+    error = math.sqrt(supports[-1][1])
+    return Estimate(max(value, 0.0), method, error, interval, n=sample.size, at_ceiling=at_ceiling)
