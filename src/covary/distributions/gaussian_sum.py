@@ -1,0 +1,100 @@
+"""The base of every family that is a weighted sum of Gaussians: normal, mixture and kernel density."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import special
+
+from covary.data.arrays import Floats
+from covary.distributions.distribution import Distribution
+from covary.numerics.boxes import log_box_probability
+from covary.numerics.gaussian import PAIRS_AT_ONCE, Components, log_sum_exp
+from covary.numerics.polygon import Polygon, standard_normal_mass
+from covary.numerics.threads import spans
+
+
+class GaussianSum(Distribution):
+    """A sum over batches of `Components`, whose weights together add up to 1.
+
+    Density, sampling, marginals, conditionals, moments and probabilities are exact here. A subclass supplies
+    `_rebuilt`, `_state` and `_from_state`, and may override `_logpdf` and `_grid_density` for speed.
+    """
+
+    def __init__(
+        self, batches: Iterable[Components], names: Sequence[str], notes: Sequence[str] = ()
+    ) -> None:
+        super().__init__(names, notes)
+        self._batches = tuple(batches)
+
+    @abstractmethod
+    def _rebuilt(self, batches: list[Components], names: tuple[str, ...]) -> Distribution:
+        """The distribution that a marginal's or a conditional's components make."""
+
+    def _logpdf(self, points: Floats) -> Floats:
+        return reduce(np.logaddexp, (batch.log_density(points) for batch in self._batches))
+
+    def _from_uniform(self, uniform: Floats) -> Floats:
+        chosen = np.searchsorted(self._cumulative_weights, uniform[:, 0])
+        standard, first = special.ndtri(uniform[:, 1:]), 0
+        draws = np.empty_like(standard)
+        for batch in self._batches:
+            rows = (chosen >= first) & (chosen < first + len(batch))
+            draws[rows] = batch.draw(chosen[rows] - first, standard[rows])
+            first += len(batch)
+        return draws
+
+    def _marginal(self, kept: list[int]) -> Distribution:
+        return self._rebuilt([batch.marginal(kept) for batch in self._batches], self._names_at(kept))
+
+    def _condition(self, kept: list[int], given: list[int], values: Floats) -> Distribution | None:
+        batches = [batch.condition(kept, given, values)[0] for batch in self._batches]
+        total = log_sum_exp(np.concatenate([batch.log_weights for batch in batches]))
+        if not np.isfinite(total):
+            return None
+        batches = [replace(batch, log_weights=batch.log_weights - total) for batch in batches]
+        return self._rebuilt(batches, self._names_at(kept))
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        weighted = [(np.exp(batch.log_weights), batch) for batch in self._batches]
+        mean = np.sum([weights @ batch.means for weights, batch in weighted], axis=0)
+        cov = np.zeros((self.dimensions, self.dimensions))
+        for weights, batch in weighted:
+            offsets = (batch.means - mean) * np.sqrt(weights)[:, None]
+            cov += (
+                offsets.T @ offsets
+                + (weights * batch.scale_column[:, 0] ** 2).sum() * batch.covariance.matrix
+            )
+        return mean, cov
+
+    def _log_probability(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        logs, log_errors = np.full((2, len(lower)), -np.inf)
+        for batch in self._batches:
+            for rows in spans(len(lower), max(1, PAIRS_AT_ONCE // len(batch))):
+                low, high = (
+                    (limit[rows, None] - batch.means) / batch.scale_column for limit in (lower, upper)
+                )
+                part, errors = log_box_probability(batch.covariance, low, high, batch.log_weights)
+                logs[rows] = np.logaddexp(logs[rows], part)
+                log_errors[rows] = np.logaddexp(log_errors[rows], part + np.log(errors))
+        return logs, np.exp(log_errors - np.where(logs > -np.inf, logs, 0))
+
+    def _polygon_probability(self, polygon: Polygon) -> tuple[float, float]:
+        if any(batch.covariance.singular for batch in self._batches):
+            return super()._polygon_probability(polygon)
+        edges, total = np.array(polygon.boundary()), np.zeros(2)
+        for batch in self._batches:
+            for rows in spans(len(batch), max(1, PAIRS_AT_ONCE // max(1, edges.size))):
+                part = batch.take(rows)
+                white = (edges[:, None] - part.means[:, None]) @ part.covariance.whitener.T
+                total += np.array(standard_normal_mass(*white / part.scale_column[:, None])) @ np.exp(
+                    part.log_weights
+                )
+        return float(np.clip(total[0], 0, 1)), float(total[1])
+
+    @cached_property
+    def _cumulative_weights(self) -> Floats:
+        cumulative = np.cumsum(np.exp(np.concatenate([batch.log_weights for batch in self._batches])))
+        return cumulative / cumulative[-1]  # type: ignore[no-any-return]

@@ -1,0 +1,92 @@
+"""Polygons in the plane, such as cytometry gates, and the mass that a normal puts inside them."""
+
+import numpy as np
+from scipy import special
+
+from covary.data.arrays import Bools, Floats
+from covary.data.errors import DataError
+
+
+class Polygon:
+    """The region inside (k, 2) vertices in either direction. If edges cross, the even-odd rule decides."""
+
+    def __init__(self, vertices: Floats) -> None:
+        if len(vertices) < 3 or not np.isfinite(vertices).all():
+            raise DataError("A polygon needs at least three vertices, each a finite (x, y).")
+        self.starts, self.ends = vertices, np.roll(vertices, -1, axis=0)
+
+    def contains(self, points: Floats) -> Bools:
+        x, y = np.ascontiguousarray(points.T)
+        inside = np.zeros(len(points), dtype=bool)
+        for (x0, y0), (x1, y1) in zip(self.starts, self.ends, strict=True):
+            if x0 != x1:
+                inside ^= ((x0 <= x) != (x1 <= x)) & (y > y0 + (x - x0) * ((y1 - y0) / (x1 - x0)))
+        return inside
+
+    def trapezoids(self) -> tuple[Floats, Floats, Floats]:
+        """The region as t upright trapezoids: the (t, 2) x of their sides, and y of their floors and roofs."""
+        slanted = self.starts[:, 0] != self.ends[:, 0]
+        (x0, y0), (x1, y1) = self.starts[slanted].T, self.ends[slanted].T
+        slope, left, right = (y1 - y0) / (x1 - x0), np.minimum(x0, x1), np.maximum(x0, x1)
+
+        def heights(sides: Floats) -> Floats:
+            """The (e, 2) heights of the edges that span a strip, from the lowest up."""
+            at = (left <= sides[0]) & (right >= sides[1])
+            y: Floats = y0[at, None] + slope[at, None] * (sides - x0[at, None])
+            return y[np.argsort(y.sum(axis=1))]
+
+        strips = []
+        for sides in _neighbours(np.r_[x0, x1]):
+            y = heights(sides)
+            before, after = np.moveaxis(y[:, None] - y, -1, 0)
+            cross = before * after < 0
+            crossings = sides[0] + np.ptp(sides) * before[cross] / (before - after)[cross]
+            for part in _neighbours(np.r_[sides, np.clip(crossings, *sides)]):
+                strips += [(part, floor, roof) for floor, roof in heights(part).reshape(-1, 2, 2)]
+        x, floors, roofs = np.array(strips).reshape(-1, 3, 2).transpose(1, 0, 2)
+        return x, floors, roofs
+
+    def boundary(self) -> tuple[Floats, Floats]:
+        """The (e, 2) starts and ends of edges that run anticlockwise around the region."""
+        sides = self.ends - self.starts
+        (dx, dy), (x, y) = sides.T[:, :, None], self.starts.T
+        # A vertex's side of each edge; two edges cross where each has its ends on both sides of the other.
+        side = np.sign(dx * (y - y[:, None]) - dy * (x - x[:, None]))
+        straddles = side * np.roll(side, -1, axis=1) <= 0
+        steps = (np.arange(len(x))[:, None] - np.arange(len(x))) % len(x)
+        if not (straddles & straddles.T & (steps > 1) & (steps < len(x) - 1)).any():
+            return (self.starts, self.ends) if signed_area(self.starts) > 0 else (self.ends, self.starts)
+        x, floors, roofs = self.trapezoids()
+        corners = np.stack([np.hstack([x, x[:, ::-1]]), np.hstack([floors, roofs[:, ::-1]])], axis=-1)
+        return corners.reshape(-1, 2), np.roll(corners, -1, axis=1).reshape(-1, 2)
+
+
+def signed_area(ring: Floats) -> float:
+    """The area within (k, 2) vertices: positive if they run anticlockwise."""
+    x, y = (ring - ring[0]).T
+    return float(x[:-1] @ y[1:] - y[:-1] @ x[1:]) / 2
+
+
+def standard_normal_mass(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
+    """The mass within each of n anticlockwise boundaries of shape (n, e, 2), and its rounding error.
+
+    An edge and the origin make a triangle, whose mass is that of its wedge less what lies beyond the edge:
+    a difference of Owen's T. The wedges add up to a whole number of turns, unless an edge touches the origin.
+    """
+    along = ends - starts
+    cross = starts[..., 0] * ends[..., 1] - starts[..., 1] * ends[..., 0]
+    flat = cross == 0
+    area = np.where(flat, 1, np.abs(cross))
+    distance = area / np.where(flat, 1, np.hypot(along[..., 0], along[..., 1]))
+    tangents = np.stack([(starts * along).sum(axis=-1), (ends * along).sum(axis=-1)]) / area
+    sign = np.sign(cross)
+    turns = (sign * np.diff(np.arctan(tangents), axis=0)[0]).sum(axis=-1) / (2 * np.pi)
+    turns = np.where(np.abs(turns) < 1e-12, 0, turns)
+    owen = special.owens_t(distance, tangents) * sign
+    return turns - (owen[1] - owen[0]).sum(axis=-1), 1e-14 * (np.abs(turns) + np.abs(owen).sum(axis=(0, -1)))
+
+
+def _neighbours(cuts: Floats) -> Floats:
+    """Each pair of consecutive distinct values."""
+    cuts = np.unique(cuts)
+    return np.column_stack([cuts[:-1], cuts[1:]])
