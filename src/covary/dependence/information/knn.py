@@ -1,6 +1,7 @@
 """The nearest-neighbour estimate, corrected for smoothing, and its blend with the normal copula's."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -10,9 +11,11 @@ from covary.dependence.information.neighbours import neighbour_terms
 from covary.dependence.information.normal import normal_terms
 from covary.dependence.information.sample import Sample, bounded_estimate
 from covary.dependence.information.scores import Scores, score_columns
+from covary.dependence.information.tree import MOST_NEIGHBOURS
 from covary.distributions.estimate import Estimate
+from covary.numerics.jit import vector_kernel
 
-_NEIGHBOURS = np.array([1, 2, 4, 8])
+_NEIGHBOURS = np.array([1, 2, 4, MOST_NEIGHBOURS])
 # Neighbouring rows share their balls. In simulations the estimate's standard deviation was 1.2 to 1.4 times
 # what independent terms would give; rows that are only counted at an atom need no such allowance.
 _OVERLAP = 0.35
@@ -24,6 +27,7 @@ _UNRESOLVED_SLOPE = 0.2
 # Information I confines a partner to about n / exp(I) ranks. When strong dependence leaves fewer than this,
 # the evenness of ranks inflates the estimate at k = 1, and extrapolating from it would overshoot.
 _STRONG, _FEW_RANKS = 2.0, 200
+_TINY = 1e-300
 
 
 def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
@@ -33,7 +37,7 @@ def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
     The interval never relies on the model being right.
     """
     columns = score_columns(sample.values, sample.categorical, sample.held)
-    ks = _NEIGHBOURS[: max(2, np.searchsorted(4 * _NEIGHBOURS**2, sample.size, side="right"))]
+    ks = _NEIGHBOURS[: max(2, sum(4 * k**2 <= sample.size for k in _NEIGHBOURS.tolist()))]
     x, y, z = ([columns[at] for at in block] for block in sample.blocks)
     terms = neighbour_terms(x, y, z, ks)
     means, covariance = _moments(terms.values, terms.repeats)
@@ -48,16 +52,19 @@ def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
     supports = [(value, covariance[-1, -1] + correction_variance)]
     normal = None
     if towards_normal and dimensions == len(columns):
-        normal = normal_terms(np.array([column.values for column in columns], float).T, sample.blocks)
+        normal = normal_terms(np.array([column.values for column in columns], float), sample.blocks)
     if normal is None:
         return bounded_estimate(value, "knn", sample, supports)
 
     # Both estimates move together with the sample, so much of their error cancels in the difference.
-    noise = _moments(terms.values[-1:] - normal.terms[terms.rows], terms.repeats)[1].item()
-    excesses = np.array([means[-1], value]) - normal.value
-    # No distribution with normal margins has less information than the normal; given covariates, one can.
-    evidence = (excesses if z else np.maximum(excesses, 0)) ** 2 / [noise, 1.5 * (noise + correction_variance)]
-    weight = 1 - (2 / max(evidence.max(), 2)) ** 2
+    noise = _moments(terms.values[-1:] - normal.terms[terms.rows], terms.repeats)[1].item() + _TINY
+    raw, corrected = means[-1] - normal.value, value - normal.value
+    if not z:
+        # No distribution with normal margins has less information than the normal; given covariates, one can.
+        raw, corrected = max(raw, 0), max(corrected, 0)
+    # The corrected estimate must clear a higher bar, since the correction's form is itself approximate.
+    evidence = max(raw**2 / noise, corrected**2 / (1.5 * (noise + correction_variance)))
+    weight = 1 - (2 / max(evidence, 2)) ** 2
     blend = normal.value + weight * (value - normal.value)
     if weight > 0.5:
         return bounded_estimate(blend, "knn", sample, supports)
@@ -65,38 +72,63 @@ def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
 
 
 def _is_continuous(column: Scores) -> bool:
-    return not column.categorical and column.sizes.max() <= max(2, _LARGEST_ATOM * len(column.codes))
+    if column.categorical or not column.has_ties:
+        return not column.categorical
+    return bool(column.sizes.max() <= max(2, _LARGEST_ATOM * len(column.codes)))
 
 
+@vector_kernel
 def _moments(terms: Floats, repeats: Array) -> tuple[Floats, Floats]:
     """The mean of each row of terms, and the covariance of those means."""
-    shares = repeats / repeats.sum()
-    means = terms @ shares
-    centred = terms - means[:, None]
-    inflation = 1 + _OVERLAP * (shares @ (repeats <= _NEIGHBOURS[-1]))
-    return means, (centred * shares) @ centred.T * (inflation**2 / repeats.sum())
+    total, in_balls = 0, 0
+    for count in repeats:
+        total, in_balls = total + count, in_balls + count * (count <= MOST_NEIGHBOURS)
+    scale = ((1 + _OVERLAP * in_balls / total) / total) ** 2
+    means, covariance = np.empty(len(terms)), np.empty((len(terms), len(terms)))
+    for one in range(len(terms)):
+        mean = 0.0
+        for point in range(len(repeats)):
+            mean += repeats[point] * terms[one, point]
+        means[one] = mean / total
+        for other in range(one + 1):
+            products = 0.0
+            for point in range(len(repeats)):
+                products += (
+                    repeats[point] * (terms[one, point] - means[one]) * (terms[other, point] - means[other])
+                )
+            covariance[one, other] = covariance[other, one] = scale * products
+    return means, covariance
 
 
 def _is_unresolved(means: Floats, covariance: Floats, ks: Ints) -> bool:
     """Whether the estimate still rises clearly as the balls shrink to their smallest."""
-    contrast = np.zeros(len(ks))
-    contrast[0], contrast[:3][-1] = 1, -1
-    contrast /= -(contrast @ special.digamma(ks))
-    return bool(contrast @ means - 2 * math.sqrt(max(contrast @ covariance @ contrast, 0)) > _UNRESOLVED_SLOPE)
+    far = min(2, len(ks) - 1)
+    error = math.sqrt(max(covariance[0, 0] + covariance[far, far] - 2 * covariance[0, far], 0))
+    # psi(k) - psi(1) plays the part of log k.
+    return bool(means[0] - means[far] - 2 * error > _UNRESOLVED_SLOPE * sum(1 / k for k in range(1, ks[far])))
 
 
-def _smoothing_loss(means: Floats, covariance: Floats, ks: Ints, dimensions: int, size: int) -> tuple[float, float]:
+def _smoothing_loss(
+    means: Floats, covariance: Floats, ks: Ints, dimensions: int, size: int
+) -> tuple[float, float]:
     """What the estimate at the largest k has lost by smoothing, judged by its trend in k, and the variance.
 
     The loss goes as (k / n) ^ (2 / d), or as the square root of k / n where the density has sharp edges.
     """
-    power = 2 / max(dimensions, 4)
+    contrast, typical = _trend_contrast(len(ks), 2 / max(dimensions, 4), size)
+    correction, noise = contrast @ means, max(contrast @ covariance @ contrast, _TINY)
+    # Empirical Bayes: the loss to expect is that of a typical density, or more if the data clearly show it.
+    expected = (typical * means[-1]) ** 2 + max(correction**2 - 2 * noise, 0)
+    trust = expected / (expected + noise)
+    return trust * correction, trust * noise
+
+
+@lru_cache
+def _trend_contrast(count: int, power: float, size: int) -> tuple[Floats, float]:
+    """Weights on the estimates that give the last one's loss, and the share that a typical density loses."""
+    ks = _NEIGHBOURS[:count]
     loss = special.poch(ks, power)
     # Steps from one k to the next are independent, with variances in proportion to the step in 1 / k.
     weights = np.diff(loss) / -np.diff(1 / ks)
     contrast = np.diff(weights, prepend=0, append=0) * loss[-1] / (weights @ np.diff(loss))
-    correction, noise = contrast @ means, max(contrast @ covariance @ contrast, np.finfo(float).tiny)
-    # Empirical Bayes: the loss to expect is that of a typical density, or more if the data clearly show it.
-    expected = (2 * means[-1] * loss[-1] / size**power) ** 2 + max(correction**2 - 2 * noise, 0)
-    trust = expected / (expected + noise)
-    return trust * correction, trust * noise
+    return contrast, 2 * loss[-1] / size**power

@@ -7,17 +7,20 @@ we average over every order in which they could enter it. The terms then have me
 for discrete, continuous and mixed variables alike.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from covary.data.arrays import Array, Floats, Ints
-from covary.dependence.information.scores import QUANTUM, Scores, distinct_rows
+from covary.dependence.information.scores import QUANTUM, Scores, distinct_rows, workers_for
 from covary.dependence.information.tree import Tree, build_tree, count_within, neighbour_distances
 from covary.numerics.jit import inline, kernel
+from covary.numerics.threads import thread_map
 
-_CELLS_PER_LEVEL = 4
+_CELLS_PER_LEVEL = 3
+# Opens the lower end of an interval. It is less than the step from any distance to the next float32.
+_NUDGE = QUANTUM * 2.0**-26
 
 
 class Terms(NamedTuple):
@@ -32,20 +35,21 @@ def neighbour_terms(x: list[Scores], y: list[Scores], z: list[Scores], ks: Ints)
     """The terms of I(x; y | z) for each of the increasing neighbour counts `ks`."""
     columns, total = x + y + z, len(x[0].codes)
     joint, rows = _tree(columns)
-    radii = neighbour_distances(joint, int(ks[-1]))[ks]
-    # psi(count), where an empty ball stands for one that holds its own centre alone.
-    psi = np.concatenate([[0, 0], np.cumsum(1 / np.arange(1, total))]) - np.euler_gamma
-    tied = any(column.has_ties for column in columns)
+    radii = neighbour_distances(joint)[ks]
+    psi, tied = _digamma_table(total), any(column.has_ties for column in columns)
     if tied:
         radii = np.vstack([radii, np.maximum(np.nextafter(radii, np.inf), QUANTUM / 2)])
         joint_counts = count_within(joint, joint.points, radii)
 
     def mean_psi(space: list[Scores]) -> Floats:
         # With no columns, all rows are at distance zero.
-        counts = _count(space, rows, radii) if space else total * (radii > 0)
-        return _psi_over_tie_orders(counts, joint_counts, ks, psi) if tied else psi.take(counts)
+        counts = _count(space, rows, radii) if space else np.int32(total) * (radii > 0)
+        return _mean_psi(counts, joint_counts if tied else counts, ks, psi)
 
-    return Terms(psi[ks, None] + mean_psi(z) - (mean_psi(x + z) + mean_psi(y + z)), rows, joint.repeats)
+    terms, with_y = thread_map(mean_psi, [x + z, y + z], workers_for(total))
+    terms += with_y
+    np.subtract(psi[ks, None] + (mean_psi(z) if z or tied else psi[total]), terms, out=terms)
+    return Terms(terms, rows, joint.repeats)
 
 
 def _tree(columns: list[Scores]) -> tuple[Tree, Ints]:
@@ -65,54 +69,86 @@ def _count(space: list[Scores], rows: Ints, radii: Array) -> Array:
     if len(space) > 1 or first.categorical:
         return count_within(_tree(space)[0], queries, radii)
     counts = np.empty(radii.shape, np.int32)
-    _count_on_line(first.positions, np.concatenate([[0], np.cumsum(first.sizes)]), queries[0], radii, counts)
+    _count_on_line(first.positions, first.sizes, queries[0], radii, counts)
     return counts
 
 
-def _psi_over_tie_orders(counts: Array, joint_counts: Array, ks: Ints, psi: Floats) -> Floats:
+@kernel
+def _mean_psi(counts: Array, joint_counts: Array, ks: Ints, psi: Floats) -> Floats:
     """The mean of psi(count in a subspace) when the rows on the ball's surface enter in a random order.
 
-    Both arrays hold the counts of the open balls above those of the closed ones. The count is beta-binomial.
+    With ties, both arrays hold the open balls' counts above the closed ones'. The count is then beta-binomial.
     We match its mean and variance with a negative hypergeometric count, whose mean psi has a closed form.
     """
-    inside, closed = np.maximum(counts[: len(ks)], 1), counts[len(ks) :]
-    result: Floats = psi.take(inside)
-    which, point = np.nonzero(closed > inside + 1)
-    inside, closed = inside[which, point], closed[which, point].astype(float)
-    joint_inside = np.maximum(joint_counts[which, point], 1)
-    # The k-th neighbour is the `turn`-th of the joint surface's `rivals` to enter.
-    turn, rivals = ks[which] + 1 - joint_inside, joint_counts[len(ks) + which, point] - joint_inside
-    surface = closed - inside
-    others, share = np.maximum(surface - rivals, 0), turn / (rivals + 1.0)
-    mean = inside + (turn - 1) * (surface - others) / rivals + others * share
-    variance = others * share * (1 - share) * (rivals + 1 + others) / (rivals + 2)
-    spread = mean * (1 - mean / closed)
-    size = (closed * spread - variance) / (spread + variance)
-    result[which, point] = special.digamma(size * mean / closed) - special.digamma(size) + special.digamma(closed)
+    result, shift = np.empty((len(ks), counts.shape[1])), len(counts) - len(ks)
+    for which, k in enumerate(ks):
+        for point in range(counts.shape[1]):
+            # An empty ball stands for one that holds its own centre alone.
+            inside, closed = max(counts[which, point], 1), counts[which + shift, point]
+            result[which, point] = psi[inside]
+            if closed <= inside + 1:
+                continue
+            # The k-th neighbour is the `turn`-th of the joint surface's `rivals` to enter.
+            joint_inside = max(joint_counts[which, point], 1)
+            turn, rivals = k + 1 - joint_inside, joint_counts[which + shift, point] - joint_inside
+            others, share = max(closed - inside - rivals, 0), turn / (rivals + 1)
+            mean = inside + (turn - 1) * (closed - inside - others) / rivals + others * share
+            variance = others * share * (1 - share) * (rivals + 1 + others) / (rivals + 2)
+            spread = mean * (1 - mean / closed)
+            size = (closed * spread - variance) / (spread + variance)
+            result[which, point] = _digamma(size * mean / closed) - _digamma(size) + psi[closed]
     return result
 
 
 @kernel
-def _count_on_line(positions: Array, rows_below: Ints, queries: Array, radii: Array, counts: Array) -> None:
+def _digamma(value: float) -> float:
+    """To 1e-8, by recurrence and the asymptotic series; SciPy's cannot be called from a cached kernel."""
+    total = 0.0
+    while value < 6:
+        total, value = total - 1 / value, value + 1
+    square = 1 / value**2
+    return total + math.log(value) - 0.5 / value - square * (1 / 12 - square * (1 / 120 - square / 252))
+
+
+@kernel
+def _digamma_table(largest: int) -> Floats:
+    psi = np.full(largest + 1, -np.euler_gamma)
+    for count in range(1, largest):
+        psi[count + 1] = psi[count] + 1 / count
+    return psi
+
+
+@kernel
+def _count_on_line(positions: Array, sizes: Ints, queries: Array, radii: Array, counts: Array) -> None:
     """Count rows strictly within each radius, finding the ends through an evenly spaced index."""
-    cells = _CELLS_PER_LEVEL * len(positions)
-    scale = cells / (np.float64(positions[-1]) - positions[0] + QUANTUM)
-    starts = np.zeros(cells + 1, np.int32)
-    for position in positions:
-        starts[_cell(position, positions[0], scale, cells) + 1] += 1
+    levels, origin = len(positions), np.float64(positions[0])
+    cells = _CELLS_PER_LEVEL * levels
+    scale = cells / (positions[-1] - origin + QUANTUM)
+    starts, rows_below = np.zeros(cells + 1, np.uint32), np.zeros(levels + 1, np.int32)
+    line = np.full(levels + 1, np.inf)
+    for level in range(levels):
+        line[level], rows_below[level + 1] = positions[level], rows_below[level] + sizes[level]
+        starts[_cell(line[level], origin, scale, cells) + np.uint32(1)] += 1
     for cell in range(cells):
         starts[cell + 1] += starts[cell]
-    for at in range(len(queries)):
-        for radius in range(len(radii)):
-            low, high = np.float64(queries[at]) - radii[radius, at], np.float64(queries[at]) + radii[radius, at]
-            first, last = starts[_cell(low, positions[0], scale, cells)], starts[_cell(high, positions[0], scale, cells)]
-            while first < len(positions) and positions[first] <= low:
-                first += 1
-            while last < len(positions) and positions[last] < high:
-                last += 1
+    for radius in range(len(radii)):
+        for at in range(len(queries)):
+            query, reach = np.float64(queries[at]), radii[radius, at]
+            low, high = query - reach + _NUDGE, query + reach
+            first = _first_from(line, starts[_cell(low, origin, scale, cells)], low)
+            last = _first_from(line, starts[_cell(high, origin, scale, cells)], high)
             counts[radius, at] = max(rows_below[last] - rows_below[first], 0)
 
 
 @inline
-def _cell(position: float, origin: float, scale: float, cells: int) -> int:
-    return int(min(max((np.float64(position) - origin) * scale, 0.0), cells - 1.0))
+def _cell(position: float, origin: float, scale: float, cells: int) -> np.uint32:
+    return np.uint32(min(max((position - origin) * scale, 0.0), cells - 1.0))
+
+
+@inline
+def _first_from(line: Floats, start: np.uint32, bound: float) -> np.uint32:
+    """The first level at or above `bound`. The usual single step is taken without a branch."""
+    level = np.uint32(start + np.uint32(line[start] < bound))
+    while line[level] < bound:
+        level = np.uint32(level + np.uint32(1))
+    return level

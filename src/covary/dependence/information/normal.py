@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from covary.data.arrays import Floats
-from covary.dependence.information.sample import Blocks, entropy_signs
+from covary.dependence.information.sample import Blocks
 
 _SINGULAR = 1e-12
 
@@ -14,26 +15,30 @@ _SINGULAR = 1e-12
 class NormalTerms(NamedTuple):
     value: float
     variance: float
-    terms: Floats  # each row's pointwise information, up to a constant
+    terms: Floats  # each row's pointwise information, less the mean
 
 
-def normal_terms(values: Floats, blocks: Blocks) -> NormalTerms | None:
-    """I(x; y | z) from the log determinants of the correlation matrix; None if that is singular."""
-    size, width = values.shape
+def normal_terms(columns: Floats, blocks: Blocks) -> NormalTerms | None:
+    """I(x; y | z) = H(y | z) - H(y | x, z) from (variables, rows); None if their covariance is singular."""
+    width, size = columns.shape
     if size <= width + 1:
         return None
-    centred = values - values.mean(axis=0)
-    standard = centred / np.sqrt(np.einsum("ij,ij->j", centred, centred) / size)
-    correlation = standard.T @ standard / size
-    value, quadratic = 0.0, np.zeros((width, width))
-    for sign, columns in entropy_signs(blocks):
-        block = np.ix_(columns, columns)
-        spectrum, axes = np.linalg.eigh(correlation[block])
-        if spectrum[0] < _SINGULAR:
+    centred = columns - columns.sum(axis=1, keepdims=True) / size
+    covariance = centred @ centred.T / size
+    x, y, z = blocks
+    entropies, distances = [], []
+    for known in (z, z + x):
+        # The last rows of the Cholesky factor describe y given the variables before it.
+        order = known + y
+        block = covariance.take(order, 0).take(order, 1)
+        factor, failed = lapack.dpotrf(block, lower=True)
+        variances = factor.diagonal() ** 2
+        if failed or (variances < _SINGULAR * block.diagonal()).any():
             return None
-        # The mean log determinant of a Wishart matrix, less constants that cancel between the blocks.
-        bias = special.digamma((size - 1 - np.arange(len(columns))) / 2).sum()
-        value += sign * (np.log(spectrum).sum() - bias) / 2
-        quadratic[block] += sign * (axes / spectrum) @ axes.T / 2
-    terms = np.einsum("ij,ij->i", standard @ quadratic, standard)
-    return NormalTerms(value, terms.var() / size, terms)
+        # Each residual variance is chi-square; constants in its mean log cancel between the two entropies.
+        bias = special.digamma((size - 1 - np.arange(len(known), len(order))) / 2)
+        entropies.append((np.log(variances[len(known) :]) - bias).sum() / 2)
+        residuals = lapack.dtrtri(factor, lower=True)[0][len(known) :].dot(centred.take(order, 0))
+        distances.append((residuals**2).sum(axis=0))
+    terms = (distances[0] - distances[1]) / 2
+    return NormalTerms(entropies[0] - entropies[1], terms @ terms / size**2, terms)

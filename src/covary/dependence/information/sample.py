@@ -48,15 +48,19 @@ class Sample:
 def complete_sample(x: Table, y: Table, given: Table | None) -> Sample:
     """Drop incomplete rows and constant columns, and refuse what is then too little to estimate from."""
     tables = [x, y] if given is None else [x, y, given]
-    columns = np.vstack([table.values.T for table in tables])
-    variables = [(side, name, name in table.levels) for side, table in enumerate(tables) for name in table.names]
-    columns = columns.compress(~np.isnan(columns).any(axis=0), axis=1)
+    columns = np.concatenate([table.values.T for table in tables])
+    variables = [
+        (side, name, name in table.levels) for side, table in enumerate(tables) for name in table.names
+    ]
+    gaps = np.isnan(columns)
+    if gaps.any():
+        columns = columns.compress(~gaps.any(axis=0), axis=1)
     if columns.shape[1] < _FEWEST_ROWS:
         raise DataError(
             f"Only {columns.shape[1]} rows have values for all of {preview([name for _, name, _ in variables])}; "
             f"at least {_FEWEST_ROWS} are needed."
         )
-    varying = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
+    varying = (columns != columns[:, :1]).any(axis=1).nonzero()[0]
     kept = [variables[at] for at in varying]
     sample = Sample(
         columns[varying].T,
@@ -86,11 +90,18 @@ def _check_groups(sample: Sample) -> None:
 def entropy_signs(blocks: Blocks) -> list[tuple[int, list[int]]]:
     """I(x; y | z) = H(x, z) + H(y, z) - H(x, y, z) - H(z), as signs and columns."""
     x, y, z = blocks
-    return [(sign, columns) for sign, columns in ((1, x + z), (1, y + z), (-1, x + y + z), (-1, z)) if columns]
+    return [
+        (sign, columns) for sign, columns in ((1, x + z), (1, y + z), (-1, x + y + z), (-1, z)) if columns
+    ]
 
 
 def bounded_estimate(
-    value: float, method: str, sample: Sample, supports: list[tuple[float, float]], *, at_ceiling: bool = False
+    value: float,
+    method: str,
+    sample: Sample,
+    supports: list[tuple[float, float]],
+    *,
+    at_ceiling: bool = False,
 ) -> Estimate:
     """A non-negative Estimate whose 95% interval spans those of the (value, variance) in `supports`.
 

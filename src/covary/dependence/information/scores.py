@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from covary.data.arrays import Array, Bools, Floats, Ints
+from covary.numerics.jit import kernel
+from covary.numerics.threads import thread_map
 
 #: Scores are multiples of this, so that their differences are exact in float32 and equal distances compare equal.
 QUANTUM = 2.0**-20
 # Beyond the distance between any two normal scores.
 _FAR = 16.0
+_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,20 @@ def score_columns(values: Floats, categorical: Bools, held: Bools) -> list[Score
     Caps differ, so that a neighbourhood which is short of rows gives up one categorical variable at a time:
     the most finely divided first, and those `held` fixed last.
     """
-    levels = [_levels(column) for column in values.T]
+    levels = thread_map(_levels, values.T, workers_for(len(values)))
     turn = sorted(range(len(levels)), key=lambda at: (held[at], int(levels[at][1] @ levels[at][1])))
     scores = []
     for at, (codes, sizes) in enumerate(levels):
         if categorical[at]:
             positions, cap = (_FAR + len(levels)) * np.arange(len(sizes)), _FAR + turn.index(at)
         else:
-            positions, cap = _normal_scores(sizes), _FAR
-        scores.append(Scores(codes, positions.astype(np.float32), sizes, bool(categorical[at]), cap))
+            positions, cap = (
+                _normal_scores(sizes) if len(sizes) < len(codes) else _untied_scores(len(codes)),
+                _FAR,
+            )
+        scores.append(
+            Scores(codes, positions.astype(np.float32, copy=False), sizes, bool(categorical[at]), cap)
+        )
     return scores
 
 
@@ -78,15 +87,36 @@ def group_rows(codes: Iterable[Array]) -> tuple[Ints, Ints]:
     return groups, sizes
 
 
+def workers_for(rows: int) -> int | None:
+    """One worker, unless there are enough rows to repay starting threads."""
+    return 1 if rows < _ROWS_FOR_THREADS else None
+
+
 def _levels(column: Array) -> tuple[Ints, Ints]:
-    _, codes, sizes = np.unique(column, return_inverse=True, return_counts=True)
-    return codes, sizes
+    """As `np.unique`'s inverse and counts, in half the time."""
+    column = np.ascontiguousarray(column, dtype=np.float64)
+    return _number_levels(column, column.argsort())
 
 
-def _normal_scores(sizes: Ints) -> Floats:
+@kernel
+def _number_levels(column: Floats, order: Ints) -> tuple[Ints, Ints]:
+    codes, sizes = np.empty(len(column), np.int64), np.zeros(len(column), np.int64)
+    level, previous = 0, column[order[0]]
+    for row in order:
+        level += column[row] != previous
+        codes[row], previous = level, column[row]
+        sizes[level] += 1
+    return codes, sizes[: level + 1]
+
+
+@lru_cache(maxsize=1)
+def _untied_scores(rows: int) -> Array:
+    return _normal_scores(np.ones(rows, np.int64))
+
+
+def _normal_scores(sizes: Ints) -> Array:
     # Both halves come from the lower tail, so that reversing a variable negates its scores exactly.
     rows = sizes.sum()
     offset = 2 * np.cumsum(sizes) - sizes - rows
     lower_tail = special.ndtri((rows - np.abs(offset)) / (2 * rows))
-    scores: Floats = np.copysign(np.rint(lower_tail / QUANTUM) * QUANTUM, offset)
-    return scores
+    return np.asarray(np.copysign(np.rint(lower_tail / QUANTUM) * QUANTUM, offset), np.float32)

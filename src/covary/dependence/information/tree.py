@@ -12,7 +12,13 @@ from covary.data.arrays import Array
 from covary.numerics.jit import inline, kernel
 from covary.numerics.threads import spans, thread_map
 
+#: The furthest neighbour that is tracked.
+MOST_NEIGHBOURS = 8
+# A leaf's points, and the queries in a block. Each query has a lane, and a block's scratch arrays are flat, with
+# rows this far apart: with the stride a constant, the compiler can see that lanes do not interfere.
 _LEAF = 32
+# Points are compared with a block this many at a time, in loops that the compiler unrolls.
+_GROUP = 8
 _DEEPEST = 64
 _LEAVES_PER_TASK = 128
 
@@ -40,17 +46,20 @@ def build_tree(points: Array, repeats: Array, caps: Array) -> Tree:
     return Tree(points, repeats[order], caps, order, ranges, lower, upper)
 
 
-def neighbour_distances(tree: Tree, neighbours: int) -> Array:
-    """Row k holds each of the tree's points' distance to its k-th nearest other row, from 0 to `neighbours`."""
+def neighbour_distances(tree: Tree) -> Array:
+    """Row k holds the distance from each of the tree's points to its k-th nearest other row."""
     count = tree.points.shape[1]
-    distances = np.empty((neighbours + 1, count), np.float32)
+    distances = np.empty((MOST_NEIGHBOURS + 1, count), np.float32)
     tasks = spans(count, _LEAF * _LEAVES_PER_TASK)
     thread_map(lambda task: _nearest(tree, task.start, task.stop, _LEAF, distances), tasks)
     return distances
 
 
 def count_within(tree: Tree, queries: Array, radii: Array) -> Array:
-    """How many rows lie strictly within each radius, (radii, queries). Nearby queries should be adjacent."""
+    """How many rows lie strictly within each radius, (radii, queries).
+
+    The last radius must be the largest. Queries that are near each other should be adjacent, for speed.
+    """
     counts = np.empty(radii.shape, np.int32)
     tasks = spans(queries.shape[1], _LEAF * _LEAVES_PER_TASK)
     thread_map(lambda task: _count(tree, queries, radii, task.start, task.stop, _LEAF, counts), tasks)
@@ -68,7 +77,7 @@ def _split(points: Array, caps: Array, order: Array, ranges: Array, lower: Array
         for column in range(len(points)):
             low = high = points[column, start]
             for at in range(start, stop):
-                low, high = min(low, points[column, at]), max(high, points[column, at])
+                low, high = _less(low, points[column, at]), _more(high, points[column, at])
             lower[node, column], upper[node, column] = low, high
             if min(high - low, caps[column]) > widest:
                 axis, widest = column, min(high - low, caps[column])
@@ -103,57 +112,84 @@ def _select(points: Array, order: Array, axis: int, first: int, last: int, middl
 @inline
 def _load(source: Array, first: int, block: Array) -> None:
     """Copy a block of columns from `source`, repeating the last one where they run out."""
-    for row in range(len(block)):
-        for lane in range(block.shape[1]):
+    for row in range(len(source)):
+        for lane in range(_LEAF):
             block[row, lane] = source[row, min(first + lane, source.shape[1] - 1)]
 
 
 @inline
 def _store(block: Array, first: int, target: Array) -> None:
-    for row in range(len(block)):
-        for lane in range(min(block.shape[1], target.shape[1] - first)):
-            target[row, first + lane] = block[row, lane]
+    for row in range(len(target)):
+        for lane in range(min(_LEAF, target.shape[1] - first)):
+            target[row, first + lane] = block[row * _LEAF + lane]
 
 
 @inline
-def _widen(gaps: Array, block: Array, column: int, low: float, high: float, cap: float) -> None:
-    """Take one more column into each query's distance from the interval [low, high]."""
-    for lane in range(len(gaps)):
-        below, above = low - block[column, lane], block[column, lane] - high
-        gap = below if below > above else above
-        gap = gap if gap < cap else cap
-        gaps[lane] = gap if gap > gaps[lane] else gaps[lane]
+def _less(a: float, b: float) -> float:
+    # Unlike min() and max(), these ignore NaN, and so compile to single vector instructions.
+    return a if a < b else b
 
 
 @inline
-def _to_box(tree: Tree, node: int, block: Array, gaps: Array) -> None:
-    for lane in range(len(gaps)):
-        gaps[lane] = 0
-    for column in range(len(block)):
-        _widen(gaps, block, column, tree.lower[node, column], tree.upper[node, column], tree.caps[column])
+def _more(a: float, b: float) -> float:
+    return a if a > b else b
 
 
 @inline
-def _to_point(points: Array, caps: Array, at: int, block: Array, gaps: Array) -> None:
-    for lane in range(len(gaps)):
-        gaps[lane] = 0
-    for column in range(len(block)):
-        _widen(gaps, block, column, points[column, at], points[column, at], caps[column])
-
-
-@inline
-def _any_within(gaps: Array, radii: Array) -> bool:
+def _reaches_box(tree: Tree, node: int, block: Array, radii: Array, gaps: Array) -> bool:
+    """Whether any query's ball overlaps a node."""
     found = False
-    for lane in range(len(gaps)):
-        found |= gaps[lane] < radii[lane]
+    for column in range(len(block)):
+        low, high, cap = tree.lower[node, column], tree.upper[node, column], tree.caps[column]
+        found, limit = False, np.float32(np.inf if column else 0)
+        for lane in range(len(radii)):
+            gap = _less(_more(low - block[column, lane], block[column, lane] - high), cap)
+            gaps[lane] = _more(gap, _less(gaps[lane], limit))
+            found |= gaps[lane] < radii[lane]
     return found
+
+
+@inline
+def _measure_group(points: Array, caps: Array, at: int, block: Array, gaps: Array, group: Array) -> None:
+    """The distances from each query to the group of points that starts `at`."""
+    for column in range(len(block)):
+        cap, limit = caps[column], np.float32(np.inf if column else 0)
+        for member in range(_GROUP):
+            group[member] = points[column, min(at + member, points.shape[1] - 1)]
+        for lane in range(block.shape[1]):
+            query = block[column, lane]
+            for member in range(_GROUP):
+                gap = _less(abs(query - group[member]), cap)
+                gaps[member * _LEAF + lane] = _more(gap, _less(gaps[member * _LEAF + lane], limit))
+
+
+@inline
+def _reaches_group(gaps: Array, radii: Array) -> bool:
+    found = False
+    for lane in range(len(radii)):
+        nearest = gaps[lane]
+        for member in range(1, _GROUP):
+            nearest = _less(nearest, gaps[member * _LEAF + lane])
+        found |= nearest < radii[lane]
+    return found
+
+
+@inline
+def _insert(gaps: Array, member: int, best: Array, lanes: int) -> None:
+    """Insert one point's distances into each query's sorted list, without branching."""
+    for lane in range(lanes):
+        gap = gaps[np.uint64(member * _LEAF + lane)]
+        for rank in range(MOST_NEIGHBOURS + 1):
+            held = best[rank * _LEAF + lane]
+            best[rank * _LEAF + lane], gap = _less(held, gap), _more(held, gap)
 
 
 @kernel
 def _nearest(tree: Tree, start: int, stop: int, lanes: int, distances: Array) -> None:
     points, repeats, caps, ranges = tree.points, tree.repeats, tree.caps, tree.ranges
-    block, best = np.empty((len(points), lanes), np.float32), np.empty((len(distances), lanes), np.float32)
-    gaps, stack, worst = np.empty(lanes, np.float32), np.empty(_DEEPEST, np.int64), best[-1]
+    block, best = np.empty((len(points), lanes), np.float32), np.empty(len(distances) * _LEAF, np.float32)
+    gaps, group = np.zeros(_GROUP * _LEAF, np.float32), np.empty(_GROUP, np.float32)
+    stack, worst = np.empty(_DEEPEST, np.int64), best[-lanes:]
     for first in range(start, stop, lanes):
         _load(points, first, block)
         best.fill(np.inf)
@@ -161,8 +197,7 @@ def _nearest(tree: Tree, start: int, stop: int, lanes: int, distances: Array) ->
         while pending:
             pending -= 1
             node = stack[pending]
-            _to_box(tree, node, block, gaps)
-            if not _any_within(gaps, worst):
+            if not _reaches_box(tree, node, block, worst, gaps):
                 continue
             if ranges[node, 1] - ranges[node, 0] > _LEAF:
                 # The child on the block's own side goes first, to tighten the radii early.
@@ -170,31 +205,24 @@ def _nearest(tree: Tree, start: int, stop: int, lanes: int, distances: Array) ->
                 stack[pending], stack[pending + 1] = 2 * node + 2 - right_first, 2 * node + 1 + right_first
                 pending += 2
                 continue
-            for at in range(ranges[node, 0], ranges[node, 1]):
-                _to_point(points, caps, at, block, gaps)
-                if _any_within(gaps, worst):
-                    for _ in range(min(repeats[at], len(best))):
-                        _insert(gaps, best)
+            for at in range(ranges[node, 0], ranges[node, 1], _GROUP):
+                _measure_group(points, caps, at, block, gaps, group)
+                if _reaches_group(gaps, worst):
+                    for member in range(min(_GROUP, len(repeats) - at)):
+                        for _ in range(min(repeats[at + member], MOST_NEIGHBOURS + 1)):
+                            _insert(gaps, member, best, lanes)
         _store(best, first, distances)
 
 
-@inline
-def _insert(gaps: Array, best: Array) -> None:
-    """Insert into each query's sorted list without branching."""
-    for rank in range(len(best) - 1, 0, -1):
-        for lane in range(len(gaps)):
-            shifted = gaps[lane] if gaps[lane] > best[rank - 1, lane] else best[rank - 1, lane]
-            best[rank, lane] = shifted if shifted < best[rank, lane] else best[rank, lane]
-    for lane in range(len(gaps)):
-        best[0, lane] = gaps[lane] if gaps[lane] < best[0, lane] else best[0, lane]
-
-
 @kernel
-def _count(tree: Tree, queries: Array, radii: Array, start: int, stop: int, lanes: int, counts: Array) -> None:
+def _count(
+    tree: Tree, queries: Array, radii: Array, start: int, stop: int, lanes: int, counts: Array
+) -> None:
     points, repeats, caps, ranges = tree.points, tree.repeats, tree.caps, tree.ranges
     block, reach = np.empty((len(points), lanes), np.float32), np.empty((len(radii), lanes), np.float32)
-    gaps, stack = np.empty(lanes, np.float32), np.empty(_DEEPEST, np.int64)
-    found, widest = np.empty((len(radii), lanes), np.int32), reach[-1]
+    gaps, group = np.zeros(_GROUP * _LEAF, np.float32), np.empty(_GROUP, np.float32)
+    found, rows = np.empty((len(radii), lanes), np.int32), np.empty(_GROUP, np.int32)
+    stack, widest = np.empty(_DEEPEST, np.int64), reach[-1]
     for first in range(start, stop, lanes):
         _load(queries, first, block)
         _load(radii, first, reach)
@@ -203,17 +231,22 @@ def _count(tree: Tree, queries: Array, radii: Array, start: int, stop: int, lane
         while pending:
             pending -= 1
             node = stack[pending]
-            _to_box(tree, node, block, gaps)
-            if not _any_within(gaps, widest):
+            if not _reaches_box(tree, node, block, widest, gaps):
                 continue
             if ranges[node, 1] - ranges[node, 0] > _LEAF:
                 stack[pending], stack[pending + 1] = 2 * node + 1, 2 * node + 2
                 pending += 2
                 continue
-            for at in range(ranges[node, 0], ranges[node, 1]):
-                _to_point(points, caps, at, block, gaps)
-                rows = repeats[at]
+            for at in range(ranges[node, 0], ranges[node, 1], _GROUP):
+                _measure_group(points, caps, at, block, gaps, group)
+                if not _reaches_group(gaps, widest):
+                    continue
+                for member in range(_GROUP):
+                    rows[member] = repeats[at + member] if at + member < len(repeats) else 0
                 for radius in range(len(reach)):
                     for lane in range(lanes):
-                        found[radius, lane] += rows * (gaps[lane] < reach[radius, lane])
-        _store(found, first, counts)
+                        total, limit = found[radius, lane], reach[radius, lane]
+                        for member in range(_GROUP):
+                            total += rows[member] * (gaps[member * _LEAF + lane] < limit)
+                        found[radius, lane] = total
+        _store(found.ravel(), first, counts)
