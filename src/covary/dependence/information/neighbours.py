@@ -2,7 +2,7 @@
 
 For the ball that reaches a row's k-th neighbour in the joint space, the term is
 psi(k) - psi(n_xz) - psi(n_yz) + psi(n_z), where each n counts the rows inside the ball in that subspace
-(Kraskov, Stoegbauer and Grassberger, 2004; Frenzel and Pompe, 2007). When tied rows lie on the ball's surface,
+(Kraskov, Stoegbauer and Grassberger, 2004; Frenzel and Pompe, 2007). When tied rows lie on its surface,
 we average over every order in which they could enter it. The terms then have mean zero under independence
 for discrete, continuous and mixed variables alike.
 """
@@ -77,7 +77,7 @@ def _count(space: list[Scores], rows: Ints, radii: Array) -> Array:
 def _mean_psi(counts: Array, joint_counts: Array, ks: Ints, psi: Floats) -> Floats:
     """The mean of psi(count in a subspace) when the rows on the ball's surface enter in a random order.
 
-    With ties, both arrays hold the open balls' counts above the closed ones'. The count is then beta-binomial.
+    With ties, both arrays hold open balls' counts above closed balls'. The count is then beta-binomial.
     We match its mean and variance with a negative hypergeometric count, whose mean psi has a closed form.
     """
     result, shift = np.empty((len(ks), counts.shape[1])), len(counts) - len(ks)

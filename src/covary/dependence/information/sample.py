@@ -56,9 +56,9 @@ def complete_sample(x: Table, y: Table, given: Table | None) -> Sample:
     if gaps.any():
         columns = columns.compress(~gaps.any(axis=0), axis=1)
     if columns.shape[1] < _FEWEST_ROWS:
+        names = preview([name for _, name, _ in variables])
         raise DataError(
-            f"Only {columns.shape[1]} rows have values for all of {preview([name for _, name, _ in variables])}; "
-            f"at least {_FEWEST_ROWS} are needed."
+            f"Only {columns.shape[1]} rows have values for all of {names}; {_FEWEST_ROWS} are needed."
         )
     varying = (columns != columns[:, :1]).any(axis=1).nonzero()[0]
     kept = [variables[at] for at in varying]
@@ -81,8 +81,8 @@ def _check_groups(sample: Sample) -> None:
         sizes = group_rows(sample.values[:, columns].T)[1]
         if 2 * sizes[sizes < fewest].sum() > sample.size:
             raise DataError(
-                f"The levels of {preview([sample.names[at] for at in columns])} split {sample.size:,} rows into "
-                f"{len(sizes):,} groups, leaving most rows in groups of fewer than {fewest}. Merge levels or "
+                f"The levels of {preview([sample.names[at] for at in columns])} split {sample.size:,} rows "
+                f"into {len(sizes):,} groups, leaving most in groups of fewer than {fewest}. Merge levels or "
                 "leave a variable out; if it is a quantity, pass it as numbers."
             )
 

@@ -11,7 +11,7 @@ from covary.data.arrays import Array, Bools, Floats, Ints
 from covary.numerics.jit import kernel
 from covary.numerics.threads import thread_map
 
-#: Scores are multiples of this, so that their differences are exact in float32 and equal distances compare equal.
+#: Scores are multiples of this, so differences are exact in float32 and equal distances compare equal.
 QUANTUM = 2.0**-20
 # Beyond the distance between any two normal scores.
 _FAR = 16.0

@@ -14,8 +14,9 @@ from covary.numerics.threads import spans, thread_map
 
 #: The furthest neighbour that is tracked.
 MOST_NEIGHBOURS = 8
-# A leaf's points, and the queries in a block. Each query has a lane, and a block's scratch arrays are flat, with
-# rows this far apart: with the stride a constant, the compiler can see that lanes do not interfere.
+# A leaf's points, and the queries in a block. Each query has a lane, and scratch arrays are flat, with rows
+# this far apart: given a constant stride, the compiler can see that lanes do not interfere. The kernels also
+# take it as the argument `lanes`, because loops of a constant length would be unrolled and not vectorised.
 _LEAF = 32
 # Points are compared with a block this many at a time, in loops that the compiler unrolls.
 _GROUP = 8
