@@ -62,10 +62,12 @@ def _lines(links: pd.DataFrame, directed: bool) -> Iterator[str]:
 def _data(key: int, column: "pd.Series[Any]") -> Any:
     """Each value as a data element; a missing value has none."""
     codes, values = pd.factorize(column)
-    spell = {"f": _double, "i": str, "u": str, "b": lambda value: str(value).lower()}.get(
-        column.dtype.kind, _text
-    )
+    spell = _double if column.dtype.kind == "f" else _boolean if column.dtype.kind == "b" else _text
     return np.array([*(f'<data key="d{key}">{spell(value)}</data>' for value in values), ""], object)[codes]
+
+
+def _boolean(value: bool) -> str:
+    return str(value).lower()
 
 
 def _double(value: float) -> str:

@@ -156,3 +156,11 @@ def test_auto_is_sharper_than_knn_on_normal_data():
 def test_bad_input(arguments, message):
     with pytest.raises(cv.DataError, match=message):
         mutual_information(*arguments)
+
+
+def test_many_normal_variables_are_measured_until_one_is_an_exact_function_of_the_others():
+    x, noise = R(4).normal(size=(2, 1000, 5))
+    result = mutual_information(x, 3 * x + noise)
+    assert result.value == pytest.approx(2.5 * math.log(10), abs=0.2)
+    assert not result.at_ceiling
+    assert mutual_information(x, x.sum(axis=1)).at_ceiling

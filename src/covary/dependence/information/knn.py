@@ -9,7 +9,7 @@ from scipy import special
 from covary.data.arrays import Array, Floats, Ints
 from covary.dependence.information.neighbours import neighbour_terms
 from covary.dependence.information.normal import normal_terms
-from covary.dependence.information.sample import Sample, bounded_estimate
+from covary.dependence.information.sample import Sample
 from covary.dependence.information.scores import Scores, score_columns
 from covary.dependence.information.tree import MOST_NEIGHBOURS
 from covary.distributions.estimate import Estimate
@@ -27,7 +27,10 @@ _UNRESOLVED_SLOPE = 0.2
 # Information I confines a partner to about n / exp(I) ranks. When strong dependence leaves fewer than this,
 # the evenness of ranks inflates the estimate at k = 1, and extrapolating from it would overshoot.
 _STRONG, _FEW_RANKS = 2.0, 200
+# The power of k in the smoothing loss is only approximate, which leaves this relative error in the correction.
+_TREND_ERROR = 1 / 3
 _TINY = 1e-300
+_NORMAL = "normal copula"
 
 
 def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
@@ -41,34 +44,48 @@ def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
     x, y, z = ([columns[at] for at in block] for block in sample.blocks)
     terms = neighbour_terms(x, y, z, ks)
     means, covariance = _moments(terms.values, terms.repeats)
-    if _is_unresolved(means, covariance, ks):
-        return bounded_estimate(means[0], "knn", sample, [(means[-1], covariance[-1, -1])], at_ceiling=True)
-    if means[-1] > max(_STRONG, math.log(sample.size / _FEW_RANKS)):
-        return bounded_estimate(means[1], "knn", sample, [(means[at], covariance[at, at]) for at in (0, 1)])
-
     dimensions = sum(_is_continuous(column) for column in columns)
-    correction, correction_variance = _smoothing_loss(means, covariance, ks, dimensions, sample.size)
-    value = means[-1] + correction
-    supports = [(value, covariance[-1, -1] + correction_variance)]
     normal = None
     if towards_normal and dimensions == len(columns):
-        normal = normal_terms(np.array([column.values for column in columns], float), sample.blocks)
+        normal = normal_terms(np.array([column.values for column in columns]), sample.blocks)
+
+    unresolved = _is_unresolved(means, covariance, ks)
+    strong = unresolved or means[-1] > max(_STRONG, math.log(sample.size / _FEW_RANKS))
+    if normal is not None and not z and len(columns) > 2 and normal.value > means[0]:
+        # Neighbours fall short in many dimensions. The normal copula does so only when the noise in the ranks
+        # themselves is all that is left, just below half of log n for each variable.
+        at_ceiling = normal.value > max(_STRONG, (math.log(sample.size) / 2 - 1) * min(len(x), len(y)))
+        if strong or at_ceiling:
+            limits = sample.limits(normal.value, normal.variance)
+            return sample.estimate(normal.value, _NORMAL, *limits, at_ceiling=at_ceiling)
+    if strong:
+        return _without_extrapolation(sample, means, covariance, unresolved)
+    correction, correction_variance = _smoothing_loss(means, covariance, ks, dimensions, sample.size)
+    value = means[-1] + correction
+    low, high = sample.limits(value, covariance[-1, -1] + correction_variance)
     if normal is None:
-        return bounded_estimate(value, "knn", sample, supports)
+        return sample.estimate(value, "knn", low, high)
 
     # Both estimates move together with the sample, so much of their error cancels in the difference.
     noise = _moments(terms.values[-1:] - normal.terms[terms.rows], terms.repeats)[1].item() + _TINY
     raw, corrected = means[-1] - normal.value, value - normal.value
+    normal_low, normal_high = sample.limits(normal.value, normal.variance)
     if not z:
         # No distribution with normal margins has less information than the normal; given covariates, one can.
-        raw, corrected = max(raw, 0), max(corrected, 0)
-    # The corrected estimate must clear a higher bar, since the correction's form is itself approximate.
-    evidence = max(raw**2 / noise, corrected**2 / (1.5 * (noise + correction_variance)))
-    weight = 1 - (2 / max(evidence, 2)) ** 2
+        raw, corrected, low = max(raw, 0), max(corrected, 0), max(low, normal_low)
+    weight = 1 - (2 / max(raw**2 / noise, corrected**2 / (noise + correction_variance), 2)) ** 2
     blend = normal.value + weight * (value - normal.value)
     if weight > 0.5:
-        return bounded_estimate(blend, "knn", sample, supports)
-    return bounded_estimate(blend, "normal copula", sample, [*supports, (normal.value, normal.variance)])
+        return sample.estimate(blend, "knn", low, high)
+    return sample.estimate(blend, _NORMAL, min(low, normal_low), max(high, normal_high))
+
+
+def _without_extrapolation(sample: Sample, means: Floats, covariance: Floats, unresolved: bool) -> Estimate:
+    """The estimate where neighbours are at or near the most that they can show."""
+    widest, second, first = (sample.limits(means[at], covariance[at, at]) for at in (-1, 1, 0))
+    if unresolved:
+        return sample.estimate(means[0], "knn", *widest, at_ceiling=True)
+    return sample.estimate(means[1], "knn", min(first[0], second[0]), max(first[1], second[1]))
 
 
 def _is_continuous(column: Scores) -> bool:
@@ -116,11 +133,11 @@ def _smoothing_loss(
     The loss goes as (k / n) ^ (2 / d), or as the square root of k / n where the density has sharp edges.
     """
     contrast, typical = _trend_contrast(len(ks), 2 / max(dimensions, 4), size)
-    correction, noise = contrast @ means, max(contrast @ covariance @ contrast, _TINY)
+    correction, noise = contrast.dot(means), max(float(contrast.dot(covariance).dot(contrast)), _TINY)
     # Empirical Bayes: the loss to expect is that of a typical density, or more if the data clearly show it.
     expected = (typical * means[-1]) ** 2 + max(correction**2 - 2 * noise, 0)
     trust = expected / (expected + noise)
-    return trust * correction, trust * noise
+    return trust * correction, trust * noise + (_TREND_ERROR * trust * correction) ** 2
 
 
 @lru_cache

@@ -61,7 +61,7 @@ def _tree(columns: list[Scores]) -> tuple[Tree, Ints]:
 
 
 def _points(columns: list[Scores], rows: Ints) -> Array:
-    return np.array([column.positions[column.codes[rows]] for column in columns])
+    return np.array([column.values.take(rows) for column in columns])
 
 
 def _count(space: list[Scores], rows: Ints, radii: Array) -> Array:

@@ -1,13 +1,14 @@
-"""Information under a fitted normal distribution, without its small-sample bias."""
+"""Information under a normal copula, without its small-sample bias."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack
 
-from covary.data.arrays import Floats
+from covary.data.arrays import Array, Floats, Ints
 from covary.dependence.information.sample import Blocks
+from covary.numerics.jit import vector_kernel
 
 _SINGULAR = 1e-12
 
@@ -18,27 +19,51 @@ class NormalTerms(NamedTuple):
     terms: Floats  # each row's pointwise information, less the mean
 
 
-def normal_terms(columns: Floats, blocks: Blocks) -> NormalTerms | None:
-    """I(x; y | z) = H(y | z) - H(y | x, z) from (variables, rows); None if their covariance is singular."""
+def normal_terms(columns: Array, blocks: Blocks) -> NormalTerms | None:
+    """I(x; y | z) = H(y | z) - H(y | x, z) from normal scores, (variables, rows); None if they are collinear."""
     width, size = columns.shape
     if size <= width + 1:
         return None
-    centred = columns - columns.sum(axis=1, keepdims=True) / size
-    covariance = centred @ centred.T / size
     x, y, z = blocks
-    entropies, distances = [], []
-    for known in (z, z + x):
-        # The last rows of the Cholesky factor describe y given the variables before it.
-        order = known + y
-        block = covariance.take(order, 0).take(order, 1)
-        factor, failed = lapack.dpotrf(block, lower=True)
-        variances = factor.diagonal() ** 2
-        if failed or (variances < _SINGULAR * block.diagonal()).any():
-            return None
-        # Each residual variance is chi-square; constants in its mean log cancel between the two entropies.
-        bias = special.digamma((size - 1 - np.arange(len(known), len(order))) / 2)
-        entropies.append((np.log(variances[len(known) :]) - bias).sum() / 2)
-        residuals = lapack.dtrtri(factor, lower=True)[0][len(known) :].dot(centred.take(order, 0))
-        distances.append((residuals**2).sum(axis=0))
-    terms = (distances[0] - distances[1]) / 2
-    return NormalTerms(entropies[0] - entropies[1], terms @ terms / size**2, terms)
+    (wide, alone), (narrow, with_x) = (_whiten(columns, np.array(known + y), len(y)) for known in (z, z + x))
+    if math.isnan(wide + narrow):
+        return None
+    # Each residual variance is chi-square, and knowing x takes len(x) from its degrees of freedom.
+    freedoms = range(size - len(z) - len(y), size - len(z))
+    bias = sum(special.digamma(freedom / 2) - special.digamma((freedom - len(x)) / 2) for freedom in freedoms)
+    terms = (alone - with_x) / 2
+    return NormalTerms((wide - narrow - bias) / 2, terms @ terms / size**2, terms)
+
+
+@vector_kernel
+def _whiten(columns: Array, order: Ints, last: int) -> tuple[float, Floats]:
+    """Gram-Schmidt: the log determinant of the `last` variables' covariance given those before them, and each
+    row's squared Mahalanobis distance under it. The determinant is NaN if a variable has nothing of its own.
+    """
+    size = columns.shape[1]
+    white, distances, log_determinant = np.ones((len(order) + 1, size)), np.zeros(size), 0.0
+    for step, column in enumerate(order):
+        residual = white[step + 1]
+        for row in range(size):
+            residual[row] = columns[column, row]
+        for earlier in white[: step + 1]:
+            slope = _mean_product(residual, earlier)
+            for row in range(size):
+                residual[row] -= slope * earlier[row]
+        variance, counted = _mean_product(residual, residual), step >= len(order) - last
+        if variance < _SINGULAR:
+            return math.nan, distances
+        log_determinant += counted * math.log(variance)
+        scale = 1 / math.sqrt(variance)
+        for row in range(size):
+            residual[row] *= scale
+            distances[row] += counted * residual[row] ** 2
+    return log_determinant, distances
+
+
+@vector_kernel
+def _mean_product(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for row in range(len(first)):
+        total += first[row] * second[row]
+    return total / len(first)

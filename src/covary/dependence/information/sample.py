@@ -44,6 +44,20 @@ class Sample:
         """Which columns are covariates."""
         return np.arange(len(self.names)) >= len(self.blocks.x) + len(self.blocks.y)
 
+    def limits(self, value: float, variance: float) -> tuple[float, float]:
+        """The 95% interval. First-order variances vanish at independence, where errors are about 1 / n."""
+        reach = _Z95 * math.sqrt(variance + self.size**-2)
+        return value - reach, value + reach
+
+    def estimate(
+        self, value: float, method: str, low: float, high: float, *, at_ceiling: bool = False
+    ) -> Estimate:
+        """The result, moved into the range that information can have."""
+        low, high = min(low, value), max(high, value)
+        error = (high - low) / (2 * _Z95)
+        interval = (max(low, 0.0), math.inf if at_ceiling else max(high, _Z95 * error))
+        return Estimate(max(value, 0.0), method, error, interval, n=self.size, at_ceiling=at_ceiling)
+
 
 def complete_sample(x: Table, y: Table, given: Table | None) -> Sample:
     """Drop incomplete rows and constant columns, and refuse what is then too little to estimate from."""
@@ -85,30 +99,3 @@ def _check_groups(sample: Sample) -> None:
                 f"into {len(sizes):,} groups, leaving most in groups of fewer than {fewest}. Merge levels or "
                 "leave a variable out; if it is a quantity, pass it as numbers."
             )
-
-
-def entropy_signs(blocks: Blocks) -> list[tuple[int, list[int]]]:
-    """I(x; y | z) = H(x, z) + H(y, z) - H(x, y, z) - H(z), as signs and columns."""
-    x, y, z = blocks
-    return [
-        (sign, columns) for sign, columns in ((1, x + z), (1, y + z), (-1, x + y + z), (-1, z)) if columns
-    ]
-
-
-def bounded_estimate(
-    value: float,
-    method: str,
-    sample: Sample,
-    supports: list[tuple[float, float]],
-    *,
-    at_ceiling: bool = False,
-) -> Estimate:
-    """A non-negative Estimate whose 95% interval spans those of the (value, variance) in `supports`.
-
-    The last of them gives the standard error.
-    """
-    low = min(value, *(centre - _Z95 * math.sqrt(variance) for centre, variance in supports))
-    high = max(value, *(centre + _Z95 * math.sqrt(variance) for centre, variance in supports))
-    interval = (max(low, 0.0), math.inf if at_ceiling else max(high, (high - low) / 2))
-    error = math.sqrt(supports[-1][1])
-    return Estimate(max(value, 0.0), method, error, interval, n=sample.size, at_ceiling=at_ceiling)

@@ -38,7 +38,7 @@ class Scores:
 
     @property
     def values(self) -> Array:
-        return self.positions[self.codes]
+        return self.positions.take(self.codes)
 
     @property
     def has_ties(self) -> bool:
@@ -52,7 +52,7 @@ def score_columns(values: Floats, categorical: Bools, held: Bools) -> list[Score
     the most finely divided first, and those `held` fixed last.
     """
     levels = thread_map(_levels, values.T, workers_for(len(values)))
-    turn = sorted(range(len(levels)), key=lambda at: (held[at], int(levels[at][1] @ levels[at][1])))
+    turn = sorted(categorical.nonzero()[0], key=lambda at: (held[at], int(levels[at][1] @ levels[at][1])))
     scores = []
     for at, (codes, sizes) in enumerate(levels):
         if categorical[at]:
@@ -72,7 +72,7 @@ def distinct_rows(columns: list[Scores]) -> tuple[Ints, Ints]:
     """One row for each combination of levels that occurs, and how many rows have that combination."""
     every_row = np.arange(len(columns[0].codes))
     if not all(column.has_ties for column in columns):
-        return every_row, np.ones_like(every_row)
+        return every_row, np.ones(len(every_row), np.int64)
     groups, sizes = group_rows([column.codes for column in columns])
     rows = np.empty(len(sizes), np.int64)
     rows[groups] = every_row

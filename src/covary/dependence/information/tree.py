@@ -4,7 +4,7 @@ The distance between two points is max_c min(|a_c - b_c|, cap_c). A cap makes al
 column equally far apart. Queries go through the tree a block at a time, so that the inner loops vectorise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def build_tree(points: Array, repeats: Array, caps: Array) -> Tree:
     columns, count = points.shape
     nodes = 2 << ((count - 1) // _LEAF).bit_length()
     order, ranges = np.arange(count), np.zeros((nodes, 2), np.int64)
-    lower, upper = np.empty((2, nodes, columns), np.float32)
+    lower, upper = np.empty((nodes, columns), np.float32), np.empty((nodes, columns), np.float32)
     _split(points, caps, order, ranges, lower, upper)
     return Tree(points, repeats[order], caps, order, ranges, lower, upper)
 
@@ -126,13 +126,13 @@ def _store(block: Array, first: int, target: Array) -> None:
 
 
 @inline
-def _less(a: float, b: float) -> float:
+def _less(a: Any, b: Any) -> Any:
     # Unlike min() and max(), these ignore NaN, and so compile to single vector instructions.
     return a if a < b else b
 
 
 @inline
-def _more(a: float, b: float) -> float:
+def _more(a: Any, b: Any) -> Any:
     return a if a > b else b
 
 
