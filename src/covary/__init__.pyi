@@ -1,5 +1,13 @@
 from .data.errors import DataError as DataError
 from .data.table import Table as Table
 from .dependence.information.estimators import mutual_information as mutual_information
+from .distributions.distribution import Distribution as Distribution
 from .distributions.estimate import Estimate as Estimate
+from .distributions.histogram import Histogram as Histogram
+from .distributions.kde import KDE as KDE
+from .distributions.mixture import Mixture as Mixture
+from .distributions.normal import Normal as Normal
+from .distributions.normality import normality as normality
+from .distributions.product import Product as Product
+from .distributions.storage import load as load
 from .io.read import read as read
