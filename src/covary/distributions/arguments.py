@@ -93,7 +93,7 @@ def as_points(points: Data, names: Sequence[str]) -> tuple[Floats, tuple[int, ..
 
 
 def as_box(lower: Data, upper: Data, names: Sequence[str]) -> tuple[Floats, Floats, tuple[int, ...]]:
-    """(m, d) limits and the result's shape. One number serves every variable; a limit left out is infinite."""
+    """(m, d) limits and the result's shape. One number serves all variables; an absent limit is infinite."""
 
     def corner(limit: Data, default: float) -> Floats:
         if isinstance(limit, Mapping):

@@ -59,8 +59,8 @@ def grid(model: "Distribution", size: int | Sequence[int], limits: ArrayLike | N
         raise DataError(f"size= needs one number, or one for each of {width} variables, not {len(sizes)}.")
     if math.prod(sizes) > _MOST_CELLS:
         raise DataError(
-            f"A grid of {width} variables at size={size} has over {_MOST_CELLS:,} points. Lower size=, or take "
-            "a marginal first."
+            f"A grid of {width} variables at size={size} has over {_MOST_CELLS:,} points. Lower size=, or "
+            "take a marginal first."
         )
     ends = model._extent() if limits is None else np.atleast_2d(as_finite("limits=", limits))
     if ends.shape != (width, 2) or (ends[:, 0] >= ends[:, 1]).any():

@@ -101,7 +101,7 @@ class Hooks(ABC):
         """Short facts for `repr` and `summary`, such as {"components": "3"}."""
         return {}
 
-    # General answers, most from fixed quasi-random draws. Override them where there is an exact or faster one.
+    # General answers, most from fixed quasi-random draws. Override them with exact or faster ones.
 
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:
         return self._from_uniform(np.maximum(rng.random((n, self._uniforms_needed)), 1e-17))

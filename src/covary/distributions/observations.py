@@ -68,8 +68,8 @@ class Observations:
             notes=self.notes if note is None else (*self.notes, note),
         )
 
-    def missing(self) -> Bools | None:
-        """A mask of the missing cells, or None if there are none. Infinite values are refused."""
+    def missing(self, *, allow_empty: bool = False) -> Bools | None:
+        """A mask of the missing cells, or None if none are. Infinities and empty columns are refused."""
         with np.errstate(invalid="ignore", over="ignore"):
             if np.isfinite(self.values.sum()):
                 return None
@@ -81,7 +81,7 @@ class Observations:
             )
         gaps: Bools = np.isnan(self.values)
         empty = gaps.all(axis=0)
-        if empty.any():
+        if empty.any() and not allow_empty:
             raise DataError(f"These variables have no values: {self.named(empty)}. Leave them out.")
         return gaps if gaps.any() else None
 
@@ -98,13 +98,34 @@ class Observations:
             kept, f"Left out {(~kept).sum():,} of {len(kept):,} rows for missing values in {where}."
         )
 
+    def representatives(self, most: int) -> Floats:
+        """Up to `most` equally weighted rows that stand for these, whatever order these came in.
+
+        Whole counts are simply repeated, if they fit. Otherwise rows are taken at even steps of weight
+        through a fixed shuffle.
+        """
+        order = np.argsort(self.values[:, 0])
+        if (np.diff(self.values[order, 0]) == 0).any():
+            order = np.lexsort(self.values.T[::-1])
+        repeats = np.ones(len(order)) if self.counts is None else self.counts
+        if self.importance is None and self.total <= most and (repeats % 1 == 0).all():
+            return np.repeat(self.values[order], repeats[order].astype(int), axis=0)
+        order = np.random.default_rng(0).permutation(order)
+        count = int(min(most, max(self.size, len(order))))
+        steps = (np.arange(count) + 0.5) / count
+        return self.values[order[np.searchsorted(np.cumsum(self.shares[order]), steps)]]
+
     def named(self, columns: Iterable[bool]) -> str:
         """The names of the columns that a mask chooses, for a message."""
         return preview([name for name, chosen in zip(self.names, columns, strict=True) if chosen])
 
 
 def as_observations(
-    data: Data, *, weights: ArrayLike | None = None, counts: ArrayLike | None = None
+    data: Data,
+    *,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    allow_empty: bool = False,
 ) -> Observations:
     """Any kind of data as numeric rows, without those of zero weight. The values are not scanned.
 
@@ -116,12 +137,12 @@ def as_observations(
     used = [column for column in (weights, counts) if isinstance(column, str)]
     if used:
         table = table.take_columns([name for name in table.names if name not in used])
-    if 0 in table.shape:
+    if not table.shape[1] or not (table.shape[0] or allow_empty):
         raise DataError(f"There is nothing to fit: the data has shape {table.shape}.")
     rows = Observations(numeric_values(table), table.names, importance, repeats, table.notes)
     if rows.weights is None or rows.weights.all():
         return rows
-    if not rows.weights.any():
+    if not rows.weights.any() and not allow_empty:
         raise DataError("Every row has a weight or count of zero, so there is nothing to fit.")
     return rows.take(rows.weights > 0)
 

@@ -44,7 +44,7 @@ def save(model: Hooks, path: str | PathLike[str]) -> None:
 def load(path: str | PathLike[str]) -> "Distribution":
     """The distribution that `save` wrote to `path`. Loading runs no code from the file."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file = Path(path).expanduser().open("rb")
     except OSError as error:
         raise DataError(f"Cannot open {path}: {error.strerror}.") from error
     try:

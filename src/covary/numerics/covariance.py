@@ -13,9 +13,10 @@ from scipy.linalg import lapack
 from covary.data.arrays import Bools, Floats
 from covary.data.errors import DataError
 from covary.data.names import default_names, preview
+from covary.numerics.moments import Moments
 from covary.numerics.triangular import squared_lengths
 
-# Eigenvalues of the correlation matrix, as shares of the largest: zero below the first, wrong below the second.
+# Eigenvalues of the correlations, as shares of the largest: zero below the first, wrong below the second.
 _NULL, _NEGATIVE = 1e-13, -1e-9
 # A spread this small, as a share of a standard deviation, is rounding.
 NEGLIGIBLE_SPREAD = 1e-7
@@ -94,7 +95,7 @@ class Covariance:
         return slopes, _from_root(root - explained @ basis.T, self.sd[list(kept)]), known
 
     def squared_distance(self, points: Floats, centre: Floats) -> Floats:
-        """Squared Mahalanobis distances between (m, d) points and a (d,) centre; infinite off the subspace."""
+        """Squared Mahalanobis distances of (m, d) points from a centre; infinite off the subspace."""
         if not self.singular:
             return squared_lengths(points, centre, self.whitener)
         offsets = points - centre
@@ -105,6 +106,11 @@ class Covariance:
         off = (np.abs((offsets / self._unit) @ self._null.T) > slack).any(axis=1)
         off |= (np.abs(offsets) > rounding)[:, self.sd == 0].any(axis=1)
         return np.where(off, np.inf, squared)
+
+    def mean_log_density(self, centre: Floats, rows: Moments) -> float:
+        """The mean log density, under a normal about `centre`, of rows that have these moments."""
+        spread = np.vdot(self.whitener @ rows.cov, self.whitener)
+        return self.log_peak - float(spread + np.square(self.whitener @ (rows.mean - centre)).sum()) / 2
 
 
 def correlation(matrix: Floats) -> Floats:
@@ -156,7 +162,7 @@ def _factor(standard: Floats, varies: Bools) -> tuple[Floats, Floats, Floats]:
     if smallest < _NEGATIVE * largest:
         raise DataError(
             "The covariance is not positive semi-definite: its correlations contradict each other (their "
-            f"matrix has the eigenvalue {smallest:.3g}). If it came from data with gaps, fit that data instead."
+            f"matrix has the eigenvalue {smallest:.3g}). If it came from data with gaps, fit that data."
         )
     real = values > max(_NULL * largest, -10 * smallest)
     if real.all() and not failed:

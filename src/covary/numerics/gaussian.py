@@ -63,7 +63,7 @@ class Components:
         return Components(means, residual, self.log_weights + evidence, self.scales), evidence
 
     def log_density(self, points: Floats) -> Floats:
-        """The log of the weighted sum of the densities at (m, d) points: the plain sum, right in the tails."""
+        """The log of the weighted sum of the densities at (m, d) points: plain, and right in the tails."""
         covariance = self.covariance
         if len(self) == 1:
             squared = covariance.squared_distance(points, self.means[0])

@@ -29,7 +29,7 @@ def truncated_moments(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 
 
 def truncated_draw(lower: Floats | None, upper: Floats, uniform: Floats | None) -> tuple[Floats, Floats]:
-    """Each interval's log mass, and its quantile at `uniform` (0 without one). No `lower` is minus infinity."""
+    """Each interval's log mass, and its quantile at `uniform` (0 without one). None is no lower limit."""
     with np.errstate(divide="ignore", invalid="ignore"):
         if lower is None:
             sign, high, below = 1.0, upper, 0.0

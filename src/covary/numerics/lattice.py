@@ -17,7 +17,7 @@ ERROR_BOUND = 3.5
 #: Primes that about double, each with a primitive root. Each is 1 more than a length that suits the FFT.
 _ROOTS = {
     61: 2, 127: 3, 257: 3, 541: 2, 1009: 11, 2017: 5, 4001: 3, 8101: 6, 16001: 3, 32401: 7,
-    65537: 3, 131041: 17, 259201: 7, 525001: 11, 1008001: 11,
+    65537: 3, 131041: 17, 259201: 14, 525001: 19, 1008001: 13,
 }  # fmt: skip
 SIZES = tuple(_ROOTS)
 

@@ -24,7 +24,7 @@ class Polygon:
         return inside
 
     def trapezoids(self) -> tuple[Floats, Floats, Floats]:
-        """The region as t upright trapezoids: the (t, 2) x of their sides, and y of their floors and roofs."""
+        """The region as t upright trapezoids: the (t, 2) x of their sides, and y of floors and roofs."""
         slanted = self.starts[:, 0] != self.ends[:, 0]
         (x0, y0), (x1, y1) = self.starts[slanted].T, self.ends[slanted].T
         slope, left, right = (y1 - y0) / (x1 - x0), np.minimum(x0, x1), np.maximum(x0, x1)

@@ -1,0 +1,377 @@
+"""The multivariate normal distribution."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, Self, TypeAlias, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from covary.data.arrays import Data, Floats
+from covary.data.errors import DataError, check_choice
+from covary.data.names import Key, default_names, preview
+from covary.distributions import arguments, normal_fit, normal_information
+from covary.distributions.contours import Outline
+from covary.distributions.distribution import Distribution, Keys, Seed
+from covary.distributions.ellipse import Ellipse
+from covary.distributions.estimate import Estimate
+from covary.distributions.gaussian_sum import GaussianSum
+from covary.distributions.information import CLOSED_FORM
+from covary.distributions.normal_inference import Fit, Parameters
+from covary.distributions.regression import Regression
+from covary.numerics.covariance import Covariance, correlation
+from covary.numerics.gaussian import Components
+from covary.numerics.triangular import correlated_normals
+
+#: Takes a Generator and a shape, and returns independent values of mean 0 and variance 1.
+Source: TypeAlias = Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
+_SOURCES: dict[str, Source] = {
+    "uniform": lambda rng, shape: rng.uniform(-np.sqrt(3), np.sqrt(3), shape),
+    "laplace": lambda rng, shape: rng.laplace(0, np.sqrt(0.5), shape),
+    "signs": lambda rng, shape: rng.choice([-1.0, 1.0], shape),
+}
+
+
+class Normal(GaussianSum):
+    """The normal distribution with a given mean and covariance, which may be singular.
+
+    >>> heights = Normal.bivariate(175, 176, 7, 7, 0.5, names=["father", "son"])
+    >>> heights.condition({"father": 189}).mean
+    array([183.])
+    """
+
+    family = "normal"
+
+    def __init__(
+        self, mean: ArrayLike, cov: ArrayLike | Covariance, names: Iterable[str] | None = None
+    ) -> None:
+        """A pandas `mean` or `cov` brings its own names."""
+        mean, cov, names = _matched_by_label(mean, cov, names)
+        centre = np.atleast_1d(arguments.as_finite("The mean", mean))
+        matrix = (
+            cov.matrix
+            if isinstance(cov, Covariance)
+            else np.atleast_2d(arguments.as_numbers("The covariance", cov))
+        )
+        if centre.ndim != 1 or matrix.shape != (len(centre),) * 2:
+            raise DataError(
+                f"The mean has shape {centre.shape} and the covariance {matrix.shape}, but d variables need "
+                "(d,) and (d, d)."
+            )
+        names = arguments.as_names(names, len(centre))
+        self._covariance = cov if isinstance(cov, Covariance) else Covariance(matrix, names)
+        self._centre = arguments.frozen(centre)
+        self._fit: Fit | None = None
+        super().__init__([Components(self._centre[None], self._covariance, np.zeros(1))], names)
+
+    @classmethod
+    def bivariate(
+        cls,
+        mean_x: float,
+        mean_y: float,
+        sd_x: float,
+        sd_y: float,
+        rho: float,
+        names: Iterable[str] | None = None,
+    ) -> Self:
+        """The normal of two variables with these means, standard deviations and correlation."""
+        if not (sd_x >= 0 and sd_y >= 0):
+            raise DataError(f"Standard deviations must be zero or more, but sd_x={sd_x} and sd_y={sd_y}.")
+        if not -1 <= rho <= 1:
+            raise DataError(f"rho={rho} is not a correlation: it must lie from -1 to 1.")
+        return cls([mean_x, mean_y], np.outer([sd_x, sd_y], [sd_x, sd_y]) * [[1, rho], [rho, 1]], names)
+
+    @classmethod
+    def fit(
+        cls,
+        data: Data,
+        *,
+        weights: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        ddof: float = 0,
+        missing: str = "em",
+        shrinkage: str | float | None = None,
+        robust: bool = False,
+    ) -> Self:
+        """The normal that fits rows of data, or an iterator over chunks of rows.
+
+        Args:
+            weights: Each row's importance, or the name of the column that holds it.
+            counts: How many times each row was seen, or the name of that column.
+            ddof: The covariance divides by n - ddof: 0 is maximum likelihood and 1 is unbiased.
+            missing: "em" uses every value that is present; "drop" uses only complete rows.
+            shrinkage: Shrinks correlations towards 0, for few rows: "auto" (Ledoit and Wolf, 2004), "oas"
+                (Chen and others, 2010), or a share from 0 to 1.
+            robust: Ignores outliers, by the reweighted minimum covariance determinant (Rousseeuw, 1984).
+        """
+        found = normal_fit.fit(data, weights, counts, ddof, missing, shrinkage, robust)
+        return cls(found.mean, found.covariance, found.names)._with_record(found.record, found.notes)
+
+    @property
+    def rank(self) -> int:
+        return self._covariance.rank
+
+    @property
+    def cholesky(self) -> Floats:
+        """The lower triangular L with L @ L.T = cov."""
+        return self._covariance.cholesky
+
+    @cached_property
+    def precision(self) -> Floats:
+        """The inverse of the covariance."""
+        if self._covariance.singular:
+            tied = preview(self._names_at(np.flatnonzero(self._covariance.degenerate).tolist()))
+            raise DataError(
+                f"The covariance has no inverse: {tied} are constant or exactly related. Drop one."
+            )
+        return arguments.frozen(self._covariance.whitener.T @ self._covariance.whitener)
+
+    @cached_property
+    def partial_corr(self) -> Floats:
+        """The correlation of each pair with all the other variables held fixed."""
+        return arguments.frozen(2 * np.eye(self.dimensions) - correlation(self.precision))
+
+    def mahalanobis(self, points: Data) -> Floats:
+        """Each point's distance from the mean in standard deviations; `outlier_pvalue` is its tail."""
+        return np.sqrt(
+            self._at_points(
+                lambda rows: self._covariance.squared_distance(rows, self._centre), points, np.inf
+            )
+        )
+
+    def whiten(self, points: Data) -> Floats:
+        """Points as `rank` uncorrelated coordinates of unit variance: the y in mean + L y."""
+        rows, shape = arguments.as_points(points, self.names)
+        return ((rows - self._centre) @ self._covariance.whitener.T).reshape(*shape, self.rank)
+
+    def unwhiten(self, white: ArrayLike) -> Floats:
+        """mean + L y for each y: the inverse of `whiten`."""
+        rows, shape = arguments.as_points(arguments.as_numbers("Points", white), default_names(self.rank))
+        return (self._centre + rows @ self._covariance.root.T).reshape(*shape, self.dimensions)
+
+    def sample(self, n: int, rng: Seed = None, *, source: str | Source = "normal") -> Floats:
+        """An (n, dimensions) array of draws mean + L y.
+
+        Another `source` of y keeps the mean and covariance but not normality: "uniform", "laplace", "signs",
+        or a function of a Generator and a shape that returns values of mean 0 and variance 1.
+        """
+        if not callable(source):
+            check_choice("source", source, ["normal", *_SOURCES])
+            if source == "normal":
+                return super().sample(n, rng)
+            source = _SOURCES[source]
+        shape = arguments.as_count("n", n), self.rank
+        white = arguments.as_finite("The source's values", source(np.random.default_rng(rng), shape))
+        if white.shape != shape:
+            raise DataError(f"source= was asked for shape {shape} but returned {white.shape}.")
+        return self.unwhiten(white)
+
+    def marginal(self, *variables: Keys) -> "Normal":
+        return cast(Normal, super().marginal(*variables))
+
+    def condition(self, given: Mapping[Any, float]) -> "Normal":
+        return cast(Normal, super().condition(given))
+
+    def affine(
+        self, matrix: ArrayLike, offset: ArrayLike = 0, names: Iterable[str] | None = None
+    ) -> "Normal":
+        """The distribution of matrix @ x + offset."""
+        linear, shift = (
+            np.atleast_2d(arguments.as_finite("matrix", matrix)),
+            arguments.as_finite("offset", offset),
+        )
+        if linear.shape[1:] != (self.dimensions,) or shift.shape not in ((), linear.shape[:1]):
+            raise DataError(
+                f"The matrix needs shape (k, {self.dimensions}) and the offset (k,), not {linear.shape} and "
+                f"{shift.shape}."
+            )
+        return Normal(linear @ self._centre + shift, self._covariance.mapped(linear), names)
+
+    def regression(self, of: Keys, given: Keys | None = None) -> Regression:
+        """The regression of some variables on others; by default on all the others."""
+        (targets,) = arguments.as_groups(self.names, of)
+        part = self.marginal(
+            targets, [at for at in range(self.dimensions) if at not in targets] if given is None else given
+        )
+        if part.dimensions == len(targets):
+            raise DataError("A regression needs at least one given variable.")
+        fit = None if part._fit is None or part._fit.biased else part._fit
+        return Regression(
+            part.names, part.mean, part._covariance, len(targets), isinstance(of, Key | np.integer), fit
+        )
+
+    def ellipse(self, mass: float | None = None, *, sigma: float | None = None) -> Ellipse:
+        """The ellipse or ellipsoid that holds `mass` (0.95 by default), or of Mahalanobis radius `sigma`."""
+        if sigma is None:
+            mass = float(arguments.as_fractions("mass", 0.95 if mass is None else mass))
+            sigma = float(np.sqrt(2 * special.gammaincinv(self.rank / 2, mass))) if self.rank else 0.0
+        elif mass is not None or not arguments.as_finite("sigma=", sigma) > 0:
+            raise DataError(f"Give either mass= or a positive sigma=, not mass={mass} and sigma={sigma}.")
+        else:
+            mass = float(special.gammainc(self.rank / 2, sigma**2 / 2))
+        return Ellipse(self.names, self._centre, self._covariance, float(sigma), mass)
+
+    # For a fitted normal.
+
+    @property
+    def n(self) -> float | None:
+        """The effective number of rows that were fitted; None if the parameters were given."""
+        return None if self._fit is None else self._fit.n
+
+    @property
+    def log_likelihood(self) -> float:
+        fit = self._record("A log-likelihood", classical=False)
+        if fit.log_likelihood is not None:
+            return fit.log_likelihood
+        if fit.biased or fit.mean_sizes is not None:
+            raise DataError(
+                f"The {fit.method} fit has no log-likelihood for these variables; fit them alone."
+            )
+        return fit.n * self._covariance.log_peak - self.rank * (fit.n - fit.ddof) / 2
+
+    @property
+    def aic(self) -> float:
+        self._record("AIC")
+        return 2 * normal_fit.parameter_count(self.dimensions) - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        penalty = float(np.log(self._record("BIC").n))
+        return penalty * normal_fit.parameter_count(self.dimensions) - 2 * self.log_likelihood
+
+    @property
+    def standard_errors(self) -> Parameters:
+        return self._record("A standard error").standard_errors(self.cov)
+
+    def confidence_intervals(self, level: float = 0.95) -> Parameters:
+        """An interval for each mean, standard deviation and correlation, assuming that the data is normal."""
+        level = float(arguments.as_fractions("level", level))
+        return self._record("A confidence interval").intervals(self.mean, self.cov, level)
+
+    def confidence_region(self, mass: float = 0.95) -> Ellipse:
+        """The ellipse that holds the true mean in this share of samples (Hotelling)."""
+        return self._hotelling(mass, new_point=False)
+
+    def prediction_region(self, mass: float = 0.95) -> Ellipse:
+        """The ellipse that holds a new point with this probability, allowing for the error of the fit."""
+        return self._hotelling(mass, new_point=True)
+
+    def _hotelling(self, mass: float, new_point: bool) -> Ellipse:
+        mass = float(arguments.as_fractions("mass", mass))
+        radius = self._record("This region").hotelling_radius(self.rank, mass, new_point=new_point)
+        return Ellipse(self.names, self._centre, self._covariance, radius, mass)
+
+    def _record(self, what: str, classical: bool = True) -> Fit:
+        if self._fit is None:
+            raise DataError(f"{what} needs a normal that came from Normal.fit, or a marginal of one.")
+        if classical and self._fit.biased:
+            raise DataError(
+                f"{what} has no formula for a fit by {self._fit.method}; bootstrap the fit instead."
+            )
+        return self._fit
+
+    def _with_record(self, fit: Fit | None, notes: Sequence[str]) -> Self:
+        """Finish a normal that has just been made."""
+        vars(self).update(_fit=fit, notes=tuple(notes))
+        return self
+
+    # The contract's hooks.
+
+    def _rebuilt(self, batches: list[Components], names: tuple[str, ...]) -> "Normal":
+        return Normal(batches[0].means[0], batches[0].covariance, names)
+
+    def _marginal(self, kept: list[int]) -> "Normal":
+        marginal = cast(Normal, super()._marginal(kept))
+        return marginal._with_record(None if self._fit is None else self._fit.marginal(kept), self.notes)
+
+    def _state(self) -> dict[str, Any]:
+        return {"mean": self.mean, "cov": self.cov, "fit": None if self._fit is None else asdict(self._fit)}
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any], names: tuple[str, ...], notes: tuple[str, ...]) -> Self:
+        fit = None if state["fit"] is None else Fit(**state["fit"])
+        return cls(state["mean"], state["cov"], names)._with_record(fit, notes)
+
+    @property
+    def _rank(self) -> int:
+        return self.rank
+
+    def _details(self) -> dict[str, str]:
+        details = {"rank": str(self.rank)} if self._covariance.singular else {}
+        return (
+            details
+            if self._fit is None
+            else {**details, "n": f"{round(self._fit.n, 1):,.12g}", "fit": self._fit.method}
+        )
+
+    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
+        return correlated_normals(n, rng, self._centre, self.cholesky)
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        return self._centre, self._covariance.matrix
+
+    def _quantile(self, shares: Floats) -> Floats:
+        return self._centre + self.sd * special.ndtri(shares)  # type: ignore[no-any-return]
+
+    def _extent(self) -> Floats:
+        return self._centre[:, None] + np.outer(np.where(self.sd > 0, self.sd, 1), [-4.5, 4.5])
+
+    def _level_holding(self, mass: float) -> float:
+        return self._covariance.log_peak - self.ellipse(mass).sigma ** 2 / 2
+
+    def _mass_below(self, log_density: Floats) -> Floats:
+        depth = np.maximum(self._covariance.log_peak - log_density, 0)
+        return special.gammaincc(self.rank / 2, depth) if self.rank else 1.0 * (depth == 0)  # type: ignore[no-any-return]
+
+    def _outline(self, log_density: float) -> Outline:
+        if log_density >= self._covariance.log_peak:
+            return Outline([], 0.0)
+        ellipse = self.ellipse(sigma=np.sqrt(2 * (self._covariance.log_peak - log_density)))
+        return Outline([ellipse.outline()], ellipse.area)
+
+    def _modes(self) -> Floats:
+        return self._centre[None]
+
+    def _product(self, blocks: list[list[int]]) -> "Normal":
+        labels = np.empty(self.dimensions)
+        for label, block in enumerate(blocks):
+            labels[block] = label
+        return Normal(self._centre, np.where(labels == labels[:, None], self.cov, 0), self.names)
+
+    def _entropy(self) -> Estimate:
+        return Estimate(self.rank / 2 - self._covariance.log_peak, CLOSED_FORM)
+
+    def _kl(self, other: Distribution) -> Estimate:
+        if not isinstance(other, Normal):
+            return super()._kl(other)
+        return Estimate(
+            normal_information.kl(self._centre, self._covariance, other._centre, other._covariance),
+            CLOSED_FORM,
+        )
+
+    def _mutual_information(self, x: list[int], y: list[int], given: list[int]) -> Estimate:
+        return Estimate(normal_information.mutual_information(self._covariance, x, y, given), CLOSED_FORM)
+
+
+def _matched_by_label(
+    mean: Any, cov: Any, names: Iterable[str] | None
+) -> tuple[Any, Any, Iterable[str] | None]:
+    labels = list(mean.index) if isinstance(mean, pd.Series) else None
+    if isinstance(cov, pd.DataFrame):
+        labels = labels or list(cov.columns)
+        if set(labels) == set(cov.columns) and cov.columns.is_unique:
+            cov = (
+                cov.loc[labels, labels]
+                if set(cov.index) == set(labels)
+                else cov.set_axis(cov.columns).loc[labels, labels]
+            )
+        elif not (
+            arguments.unnamed(list(map(str, labels))) or arguments.unnamed(list(map(str, cov.columns)))
+        ):
+            raise DataError(
+                f"The mean is of {preview(labels)} but the covariance is of {preview(list(cov.columns))}."
+            )
+    return mean, cov, labels if names is None else names
