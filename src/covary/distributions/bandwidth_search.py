@@ -18,9 +18,9 @@ from covary.numerics.kernel_sums import KernelSum
 from covary.numerics.matrices import bounded, matrix_power
 from covary.numerics.roughness import SIDES, binned_roughness, pairwise_roughness
 
-# For sharpened estimates: the order, roughness over noise, and the kernel's width over the pilot's. These
-# were chosen by simulation, on normal mixtures and on curved, skewed and heavy-tailed densities.
-_SHARPENED = 3, 3.0, 0.57
+# For sharpened estimates: roughness over noise, and the kernel's width over the pilot's at 1,000 rows, with
+# its growth. Chosen by simulation, on normal mixtures and on curved, skewed and heavy-tailed densities.
+_ORDER, _TARGET, _RATIO, _RATIO_GROWTH = 3, 3.0, 0.565, 0.045
 # The kernel's least and greatest width, as multiples of the bulk's normal-reference bandwidth.
 _NARROWEST, _WIDEST, _WIDEST_SHARPENED = 0.001, 1.15, 2.5
 # Kernels half a step wide leave a ripple of 1.4% over rounded values.
@@ -59,14 +59,15 @@ class Search:
         free = np.isinf(self.walls).all(axis=1)
         self._coupled = np.outer(free, free) | np.eye(len(free), dtype=bool)
         self._shape = bulk.cov / np.outer(self._unit, self._unit) * self._coupled
-        # Beyond three dimensions there are too many images, and a wall only makes the kernel a little narrower.
+        # Beyond three dimensions images are too many, and a wall only makes the kernel a little narrower.
         self._mirrors = not free.all() and self._dimensions in SIDES
 
     def plug_in(self) -> Floats:
         return self._for_all_rows(self._plug_in(), order=1)
 
     def for_sharpening(self) -> Floats:
-        return self._for_all_rows(self._solve(*_SHARPENED, _WIDEST_SHARPENED), order=_SHARPENED[0])
+        ratio = _RATIO * np.clip(self._sample.size / 1000, 0.1, 100) ** _RATIO_GROWTH
+        return self._for_all_rows(self._solve(_ORDER, _TARGET, ratio, _WIDEST_SHARPENED), order=_ORDER)
 
     def cross_validated(self) -> Floats:
         """The plug-in's shape, at the largest scale where the least-squares score has a local minimum."""
@@ -95,7 +96,7 @@ class Search:
         return self._solve(1, target, ratio, _WIDEST)
 
     def _solve(self, order: int, target: float, ratio: float, widest: float) -> Floats:
-        """The kernel, `ratio` times as wide as a pilot that sees `target` times the noise in every direction."""
+        """The kernel, `ratio` times as wide as a pilot that sees `target` times the noise all round."""
         size = self._sample.size
         reference = reference_factor(size, self._dimensions)
         # Sharpening cannot undo a kernel that is about as wide as the data.

@@ -74,7 +74,8 @@ def require_spread(rows: Observations, cov: Floats) -> None:
     count, width = rows.values.shape
     if count <= width:
         raise DataError(
-            f"A density of {rows.named([True] * width)} needs over {width} rows, not {count}. Add rows, {remedy}."
+            f"A density of {rows.named([True] * width)} needs over {width} rows, not {count}. "
+            f"Add rows, {remedy}."
         )
     if not covariance.sd.all():
         raise DataError(

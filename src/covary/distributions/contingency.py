@@ -25,7 +25,7 @@ def read_table(table: Any) -> Contingency:
     counts = as_finite("A contingency table", table)
     if not counts.ndim or (counts < 0).any() or not counts.any():
         raise DataError(
-            "A contingency table needs an axis for each variable, and counts that are not negative or all zero."
+            "A contingency table needs an axis per variable, and counts that are not negative or all zero."
         )
     if not isinstance(table, pd.DataFrame | pd.Series):
         return Contingency(

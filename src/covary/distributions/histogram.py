@@ -1,6 +1,7 @@
 """Histograms: densities that are constant within the cells of a grid."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from covary.distributions.distribution import Distribution
 from covary.distributions.estimate import Estimate
 from covary.distributions.histogram_bins import MOST_CELLS, as_edges, choose_edges
 from covary.distributions.information import CLOSED_FORM
+from covary.distributions.levels import LevelSet
 from covary.distributions.observations import as_observations
 from covary.numerics import cells
 from covary.numerics.binning import count_cells, locate
@@ -143,10 +145,15 @@ class Histogram(Distribution):
         return tuple(frozen(self._summed([at])) for at, _ in enumerate(self.names))
 
     def condition(self, given: Mapping[Any, Any]) -> Distribution:
-        """The distribution of the other variables within the bins that hold these values or have these labels."""
+        """The distribution of the other variables within the bins that have these values or labels."""
         if isinstance(given, Mapping):
             given = {key: self._placed(key, value) for key, value in given.items()}
         return super().condition(given)
+
+    def level_set(self, mass: float | None = None, *, density: float | None = None) -> LevelSet:
+        """The fewest cells that hold `mass`. Cells of equal density go in together, so it may hold more."""
+        region = super().level_set(mass, density=density)
+        return replace(region, mass=1 - float(self._mass_below(np.array([region.log_density]))[0]))
 
     def _logpdf(self, points: Floats) -> Floats:
         bins = [locate(axis, column) for axis, column in zip(self.edges, points.T, strict=True)]
@@ -231,9 +238,10 @@ class Histogram(Distribution):
         for name, own, theirs in zip(self.names, self.labels, other.labels, strict=True):
             if own and theirs and own != theirs:
                 raise DataError(
-                    f"The tables label {name!r} differently: {preview(own)} and {preview(theirs)}. Make them agree."
+                    f"The tables label {name!r} differently: {preview(own)} and {preview(theirs)}. "
+                    "Make them agree."
                 )
-        shared = list(map(np.union1d, self.edges, other.edges))
+        shared = list(map(cells.common_edges, self.edges, other.edges))
         if np.prod([len(axis) - 1.0 for axis in shared]) > MOST_CELLS:
             return super()._kl(other)
         first, second = (cells.regridded(model.masses, model.edges, shared) for model in (self, other))

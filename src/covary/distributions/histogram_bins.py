@@ -16,7 +16,7 @@ from covary.distributions.per_variable import as_intervals, by_position
 
 MOST_CELLS = 1 << 25
 _MOST_EVEN_BINS = 1000
-# Even bins reach this many robust sds past the middle 90%; further out, each is four times as wide as the last.
+# Even bins reach this many robust sds past the middle 90%; beyond, each is four times as wide as the last.
 _EVEN_REACH, _GROWTH, _MOST_GROWING_BINS = 6, 4, 20
 
 
@@ -55,8 +55,9 @@ def as_edges(name: str, edges: Any) -> Floats:
 def check_cells(shape: Sequence[int], names: Sequence[str]) -> None:
     if math.prod(shape) > MOST_CELLS or len(shape) > 32:
         raise DataError(
-            f"A histogram of {preview(names)} would have {math.prod(shape):,} cells in {len(shape)} dimensions; "
-            f"the limits are {MOST_CELLS:,} and 32. Use fewer bins or variables, or covary.KDE or covary.Mixture."
+            f"A histogram of {preview(names)} would have {math.prod(shape):,} cells in {len(shape)} "
+            f"dimensions; the limits are {MOST_CELLS:,} and 32. Use fewer bins or variables, or covary.KDE "
+            "or covary.Mixture."
         )
 
 
@@ -104,7 +105,7 @@ def _even(name: str, column: Floats, count: int, ends: Floats) -> Floats:
 
 
 def _automatic(bulk: Bulk, at: int, ends: Floats) -> Floats:
-    """Scott's (1992) width at a robust scale, in whole steps of rounded data, and wider bins for far outliers."""
+    """Scott's (1992) width at a robust scale, in whole steps of rounded data; wider for far outliers."""
     tally, step, dimensions = bulk.tallies[at], bulk.resolution[at], len(bulk.tallies)
     width = 3.5 * tally.scale * bulk.size ** (-1 / (dimensions + 2))
     lower, upper = tally.quantile(np.array([0.05, 0.95])) + max(

@@ -181,7 +181,7 @@ class KDE(GaussianSum):
 
     @cached_property
     def _typical_rows(self) -> Any:
-        """Rows drawn in proportion to their weights, by the golden ratio, which no pattern in the data follows."""
+        """Rows drawn by weight, in steps of the golden ratio, which no pattern in the data follows."""
         count = len(self._kernels)
         if self._equal and count <= _TYPICAL_CENTRES:
             return slice(None)
@@ -236,7 +236,7 @@ def _as_bounds(bounds: Any, rows: Observations) -> Floats:
         outside = column[(column < low) | (column > high)]
         if len(outside):
             raise DataError(
-                f"{rows.names[at]!r} has {len(outside):,} values outside its bounds ({low:g}, {high:g}), such as "
-                f"{float(outside[0])}. Widen the bounds or leave those rows out."
+                f"{rows.names[at]!r} has {len(outside):,} values outside its bounds ({low:g}, {high:g}), "
+                f"such as {float(outside[0])}. Widen the bounds or leave those rows out."
             )
     return limits

@@ -46,8 +46,8 @@ class BoundedKDE(KDE):
         )
         if math.prod(counts) > _MOST_IMAGES:
             raise DataError(
-                f"These bounds need over {_MOST_IMAGES:,} reflections of each kernel. Bound fewer variables, or "
-                "use a bandwidth that is narrow beside the bounds."
+                f"These bounds need over {_MOST_IMAGES:,} reflections of each kernel. Bound fewer "
+                "variables, or use a bandwidth that is narrow beside the bounds."
             )
         self._maps = [folding.images(*limits, *ends) for limits, ends in zip(bounds, reach, strict=True)]
 
@@ -102,6 +102,12 @@ class BoundedKDE(KDE):
         )
 
     def _log_probability(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        # Summing a variable out is exact, and spares its images and a dimension of the integral.
+        cut = np.flatnonzero(((lower > self._bounds[:, 0]) | (upper < self._bounds[:, 1])).any(axis=0))
+        if not len(cut):
+            return np.zeros(len(lower)), np.zeros(len(lower))
+        if len(cut) < self.dimensions:
+            return self._marginal(cut.tolist())._log_probability(lower[:, cut], upper[:, cut])
         corners = np.clip([lower, upper], *self._bounds.T)
         logs, log_errors = np.full((2, len(lower)), -np.inf)
         for image in self._images():

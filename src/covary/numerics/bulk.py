@@ -85,7 +85,7 @@ def covariance(points: Floats, weights: Floats | None) -> Floats:
 
 
 def bulk_covariance(points: Floats, weights: Floats | None, tallies: list[Tally]) -> Floats:
-    """The covariance with far rows weighed down. Like the plain one, it is singular only if the data are flat."""
+    """The covariance with far rows weighed down, which is still singular only if the data are flat."""
     squared = sum(
         ((column - tally.median) / (tally.scale or 1)) ** 2
         for column, tally in zip(points.T, tallies, strict=True)

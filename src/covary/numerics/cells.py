@@ -38,6 +38,13 @@ def box_masses(masses: Floats, edges: Sequence[Floats], lower: Floats, upper: Fl
     return totals
 
 
+def common_edges(first: Floats, second: Floats) -> Floats:
+    """Both sets of edges, without the slivers between two that differ only by rounding."""
+    edges = np.union1d(first, second)
+    sliver = 1e-9 * min(np.diff(first).min(), np.diff(second).min()) + 4 * np.spacing(np.abs(edges[1:]))
+    return edges[np.r_[True, np.diff(edges) > sliver]]
+
+
 def regridded(masses: Floats, edges: Sequence[Floats], finer: Sequence[Floats]) -> Floats:
     """The masses on edges that include the present ones."""
     for at, (old, new) in enumerate(zip(edges, finer, strict=True)):

@@ -19,7 +19,7 @@ class Image(NamedTuple):
 
 
 def images(low: float, high: float, start: float, end: float) -> Floats:
-    """Rows of (sign, shift) for an interval, its neighbouring images, and all others between start and end."""
+    """Rows of (sign, shift) for an interval, its neighbouring images, and all others from start to end."""
     if np.isinf(high - low):
         return np.array([(1, 0), *((-1, 2 * wall) for wall in (low, high) if np.isfinite(wall))], dtype=float)
     width = high - low

@@ -32,7 +32,7 @@ class KernelSum:
         return self._all_terms.log_sums(targets)
 
     def log_density(self, targets: Floats, *, tails: bool = True) -> Floats:
-        """The same within `RELATIVE_ERROR`. Without `tails`, values under 1e-9 of a kernel's peak may be 0."""
+        """The same within `RELATIVE_ERROR`. Without `tails`, values under 1e-9 of a peak may be 0."""
         (sources, dimensions), count = self._centres.shape, len(targets)
         lattice_cost = (sources + count) * max(200, WIDTH**dimensions / 4)
         if dimensions > MOST_DIMENSIONS or sources * count < max(_FEW_TERMS, lattice_cost):

@@ -26,7 +26,7 @@ _PROFILE = np.exp(-((_STEP * (np.arange(WIDTH) - (WIDTH - 1) / 2)) ** 2))
 
 
 class Lattice:
-    """sum_j peaks[j] exp(-|t - centres[j]|^2 / (2 scale^2)), on a lattice of bounded size round the centres."""
+    """sum_j peaks[j] exp(-|t - centres[j]|^2 / (2 scale^2)), on a lattice of bounded size."""
 
     def __init__(self, centres: Floats, peaks: Floats, scale: float) -> None:
         centres = np.ascontiguousarray(centres)
@@ -52,7 +52,7 @@ class Lattice:
 
 
 def _cover(centres: Floats, step: float) -> tuple[Floats, Ints, bool]:
-    """The origin and shape of a lattice round the centres, or round their middle, and whether it holds all."""
+    """The origin and shape of a lattice round the centres, or their middle, and whether it holds all."""
     low, high = np.array([(column.min(), column.max()) for column in centres.T]).T
     middle, reach = None, _MOST_NODES * step
     while (shape := np.ceil((high - low) / step) + 2 * _MARGIN).prod() > _MOST_NODES:

@@ -13,7 +13,7 @@ _PRUNING_ERROR = 1e-4
 
 
 class Terms:
-    """sum_j exp(log_peaks[j] - |t - centres[j]|^2 / (2 scales[j]^2)), stored in blocks with bounding boxes."""
+    """sum_j exp(log_peaks[j] - |t - centres[j]|^2 / (2 scales[j]^2)), in blocks with bounding boxes."""
 
     def __init__(self, centres: Floats, log_peaks: Floats, scales: Floats) -> None:
         # Rows: the coordinates, then the factor on the squared distance, then the log peak.
