@@ -1,5 +1,8 @@
 from .data.errors import DataError as DataError
+from .data.selection import select as select
 from .data.table import Table as Table
+from .data.transforms import normalise as normalise
+from .data.transforms import transform as transform
 from .dependence.information.estimators import mutual_information as mutual_information
 from .distributions.distribution import Distribution as Distribution
 from .distributions.estimate import Estimate as Estimate
@@ -10,4 +13,6 @@ from .distributions.normal import Normal as Normal
 from .distributions.normality import normality as normality
 from .distributions.product import Product as Product
 from .distributions.storage import load as load
+from .io.lists import read_names as read_names
+from .io.metadata import annotate as annotate
 from .io.read import read as read

@@ -1,7 +1,7 @@
 """The one place where users' data becomes a Table."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -47,7 +47,9 @@ def pick(table: Table, keys: Key | Iterable[Key]) -> Table:
     keys, width = as_keys(keys), table.shape[1]
     known = (*table.names, *(name for name in table.annotation_names if name not in table.names))
     # Positions count among the variables alone, so that -1 is the last variable.
-    names = [known[at] for at in positions(known, [table.names[k] if _within(k, width) else k for k in keys])]
+    names = [
+        known[at] for at in positions(known, [table.names[int(k)] if _within(k, width) else k for k in keys])
+    ]
     variables = set(table.names)
     chosen = table.take_columns([name for name in names if name in variables])
     if table.annotations is None or len(chosen.names) == len(names):
@@ -63,6 +65,21 @@ def pick(table: Table, keys: Key | Iterable[Key]) -> Table:
     return joined.take_columns(names)
 
 
+def set_aside(table: Table, names: Collection[str]) -> Table:
+    """The table with those of these names that are variables moved to its annotations."""
+    moved = [name for name in table.names if name in names]
+    if not moved:
+        return table
+    table = table.derive()
+    annotations = table.take_columns(moved).to_pandas()
+    if table.annotations is not None:
+        earlier = table.annotations.drop(columns=moved, errors="ignore")
+        annotations = pd.concat([earlier, annotations.set_axis(earlier.index)], axis=1)
+    return table.take_columns([name for name in table.names if name not in names]).derive(
+        annotations=annotations
+    )
+
+
 def numeric_values(table: Table) -> Floats:
     """A table's values in float64, refusing categorical variables, whose codes are not quantities."""
     if table.levels:
@@ -70,8 +87,17 @@ def numeric_values(table: Table) -> Floats:
     return table.to_numpy()
 
 
+def named(table: Table, labels: Iterable[object]) -> Table:
+    """The table under these names, with a note if repeats had to be numbered."""
+    given = [str(label) for label in labels]
+    names = unique_names(given)
+    renamed = [new for old, new in zip(given, names, strict=True) if old != new]
+    notes = (f"Repeated names were numbered: {preview(renamed)}.",) if renamed else ()
+    return replace(table, names=names, notes=notes)
+
+
 def _within(key: Any, width: int) -> bool:
-    return isinstance(key, int | np.integer) and -width <= key < width
+    return isinstance(key, int | np.integer) and -width <= int(key) < width
 
 
 def _is_instance(data: Data, module: str, kind: str) -> bool:
@@ -95,7 +121,7 @@ def _from_anndata(data: Any) -> Table:
     if data.X is None:
         raise DataError(f"This AnnData has no X; pass one of its layers ({preview(list(data.layers))}).")
     matrix = data.X[:] if data.isbacked else data.X
-    table = _named(as_table(matrix), data.var_names)
+    table = named(as_table(matrix), data.var_names)
     return replace(table, row_labels=data.obs_names, annotations=data.obs)
 
 
@@ -123,7 +149,7 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     dtypes = set(frame.dtypes)
     levels: dict[int, tuple[str, ...]] = {}
     if dtypes and all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
-        values = sparse.csc_array(frame.sparse.to_coo())  # type: ignore[operator]
+        values = sparse.csc_array(frame.sparse.to_coo())  # type: ignore[attr-defined]
     elif all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         values = frame.to_numpy()
     else:
@@ -132,7 +158,7 @@ def _from_frame(frame: pd.DataFrame) -> Table:
             values[:, position], labels = _encode(column)
             if labels is not None:
                 levels[position] = labels
-    table = _named(Table(values, ()), frame.columns)
+    table = named(Table(values, ()), frame.columns)
     return replace(
         table,
         levels={table.names[position]: labels for position, labels in levels.items()},
@@ -157,11 +183,3 @@ def _encode(column: "pd.Series[Any]") -> tuple[Floats, tuple[str, ...] | None]:
         raise DataError(f"Variable {column.name!r} mixes text with other values; convert it to one kind.")
     codes, labels = pd.factorize(column, sort=True)
     return np.where(codes < 0, np.nan, codes), tuple(map(str, labels))
-
-
-def _named(table: Table, labels: Iterable[object]) -> Table:
-    given = [str(label) for label in labels]
-    names = unique_names(given)
-    renamed = [new for old, new in zip(given, names, strict=True) if old != new]
-    notes = (f"Repeated names were numbered: {preview(renamed)}.",) if renamed else ()
-    return replace(table, names=names, notes=notes)

@@ -39,6 +39,11 @@ def as_keys(keys: Key | Iterable[Key]) -> list[Key]:
     return list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
 
 
+def as_texts(texts: str | Iterable[str]) -> tuple[str, ...]:
+    """One string or several, as a tuple."""
+    return tuple(map(str, as_keys(texts)))
+
+
 def positions(names: Sequence[str], keys: Key | Iterable[Key]) -> list[int]:
     """Where each key stands among `names`. An unknown name raises, with the nearest as a suggestion."""
     lookup = {name: position for position, name in enumerate(names)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Table:
     def annotation_names(self) -> tuple[str, ...]:
         return () if self.annotations is None else tuple(map(str, self.annotations.columns))
 
-    @property
+    @cached_property
     def depth(self) -> Depth | None:
         """Each row's sequencing depth before any selection or transform; None for other kinds of data."""
         if self._settled_depth is None:

@@ -26,7 +26,7 @@ _FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)\s*[=+\-@].", 
 def write_frame(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a frame, without its index, whole or not at all. The path `-` prints it as TSV.
 
-    The suffix chooses the format: `.tsv`, `.txt`, `.csv`, `.parquet` or `.xlsx`, optionally followed by `.gz`.
+    The suffix chooses the format: `.tsv`, `.txt`, `.csv`, `.parquet` or `.xlsx`, with or without `.gz`.
     """
     if str(path) == "-":
         sys.stdout.flush()

@@ -1,0 +1,51 @@
+"""Limits on size, checked before anything is allocated."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from covary.data.errors import DataError
+
+MOST_VARIABLES = 10_000_000
+MOST_OBSERVATIONS = 1_000_000_000
+#: Sparse counts written as text shrink about 100-fold; one line repeated without end, 500-fold or more.
+MOST_EXPANSION = 300
+ALWAYS_EXPANDED = 64 * 2**20
+
+
+@cache
+def memory() -> int:
+    """The bytes of memory that this machine, or this container, has."""
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**36
+    with suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def check_memory(needed: float) -> None:
+    """Refuse input that would take more bytes than there are."""
+    if needed > memory():
+        raise DataError(
+            f"Reading it would take {needed / 1e9:,.1f} GB, but memory holds {memory() / 1e9:,.1f} GB. "
+            "It is damaged, or needs a larger machine."
+        )
+
+
+def check_shape(observations: int, variables: int) -> None:
+    """Refuse a shape beyond the limits."""
+    if observations > MOST_OBSERVATIONS or variables > MOST_VARIABLES:
+        raise DataError(
+            f"It claims {observations:,} observations of {variables:,} variables; "
+            f"the limits are {MOST_OBSERVATIONS:,} and {MOST_VARIABLES:,}."
+        )
+
+
+def check_expansion(expanded: int, compressed: int) -> None:
+    """Refuse compressed input that expands more than data does."""
+    if expanded > max(ALWAYS_EXPANDED, MOST_EXPANSION * compressed):
+        raise DataError(
+            f"It expands more than {MOST_EXPANSION}-fold, which is the limit for compressed files. "
+            "If it is real data, decompress it first."
+        )
+    check_memory(4 * expanded)
