@@ -25,6 +25,13 @@ def paired_tables(x: Data, y: Data, given: Data | None) -> tuple[Table, Table, T
     return first, second, _side_by_side(list(covariates.values())) if covariates else None
 
 
+def covariate_table(given: Data, table: Table) -> Table:
+    """Covariates given as values, checked against the rows of `table`."""
+    covariates = {name: _dense(data, name) for name, data in _covariates(given, table.shape[0]).items()}
+    _check_same_rows({"The table": table, **covariates})
+    return _side_by_side(list(covariates.values()))
+
+
 def _covariates(given: Data | None, rows: int) -> dict[str, Data]:
     if given is None:
         return {}
