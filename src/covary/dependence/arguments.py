@@ -22,14 +22,14 @@ def paired_tables(x: Data, y: Data, given: Data | None) -> tuple[Table, Table, T
     first, second = _dense(x, "x"), _dense(y, "y")
     covariates = {name: _dense(data, name) for name, data in _covariates(given, first.shape[0]).items()}
     _check_same_rows({"x": first, "y": second, **covariates})
-    return first, second, _side_by_side(list(covariates.values())) if covariates else None
+    return first, second, side_by_side(list(covariates.values())) if covariates else None
 
 
 def covariate_table(given: Data, table: Table) -> Table:
     """Covariates given as values, checked against the rows of `table`."""
     covariates = {name: _dense(data, name) for name, data in _covariates(given, table.shape[0]).items()}
     _check_same_rows({"The table": table, **covariates})
-    return _side_by_side(list(covariates.values()))
+    return side_by_side(list(covariates.values()))
 
 
 def _covariates(given: Data | None, rows: int) -> dict[str, Data]:
@@ -80,7 +80,7 @@ def _check_same_rows(tables: dict[str, Table]) -> None:
             )
 
 
-def _side_by_side(tables: list[Table]) -> Table:
+def side_by_side(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     labels = [table.levels.get(name) for table in tables for name in table.names]
