@@ -42,15 +42,19 @@ def as_table(data: Data) -> Table:
     return _from_frame(data) if isinstance(data, pd.DataFrame) else _from_array(data)
 
 
-def pick(table: Table, keys: Key | Iterable[Key]) -> Table:
-    """The named variables of a table, in the order given. A name may also be one of its annotations."""
+def column_names(table: Table, keys: Key | Iterable[Key]) -> list[str]:
+    """The names that `keys` stand for, among a table's variables and annotations."""
     keys, width = as_keys(keys), table.shape[1]
     known = (*table.names, *(name for name in table.annotation_names if name not in table.names))
     # Positions count among the variables alone, so that -1 is the last variable.
-    names = [
+    return [
         known[at] for at in positions(known, [table.names[int(k)] if _within(k, width) else k for k in keys])
     ]
-    variables = set(table.names)
+
+
+def pick(table: Table, keys: Key | Iterable[Key]) -> Table:
+    """The named variables of a table, in the order given. A name may also be one of its annotations."""
+    names, variables = column_names(table, keys), set(table.names)
     chosen = table.take_columns([name for name in names if name in variables])
     if table.annotations is None or len(chosen.names) == len(names):
         return chosen
