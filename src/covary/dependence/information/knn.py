@@ -27,7 +27,7 @@ _UNRESOLVED_SLOPE = 0.2
 # Information I confines a partner to about n / exp(I) ranks. When strong dependence leaves fewer than this,
 # the evenness of ranks inflates the estimate at k = 1, and extrapolating from it would overshoot.
 _STRONG, _FEW_RANKS = 2.0, 200
-# The power of k in the smoothing loss is only approximate, which leaves this relative error in the correction.
+# The power of k in the smoothing loss is approximate, which leaves this relative error in the correction.
 _TREND_ERROR = 1 / 3
 _TINY = 1e-300
 _NORMAL = "normal copula"

@@ -20,7 +20,7 @@ class NormalTerms(NamedTuple):
 
 
 def normal_terms(columns: Array, blocks: Blocks) -> NormalTerms | None:
-    """I(x; y | z) = H(y | z) - H(y | x, z) from normal scores, (variables, rows); None if they are collinear."""
+    """I(x; y | z) = H(y | z) - H(y | x, z) from normal scores, (variables, rows); None if collinear."""
     width, size = columns.shape
     if size <= width + 1:
         return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from covary.data.arrays import Bools, Floats
 from covary.data.errors import DataError
-from covary.data.names import preview
+from covary.data.names import preview, unique_names
 from covary.data.table import Table
 from covary.dependence.information.scores import group_rows
 from covary.distributions.estimate import Estimate
@@ -31,7 +31,7 @@ class Sample:
     """The complete rows of x, y and the covariates side by side, without constant columns."""
 
     values: Floats
-    names: list[str]
+    names: tuple[str, ...]
     categorical: Bools
     blocks: Blocks
 
@@ -43,6 +43,14 @@ class Sample:
     def held(self) -> Bools:
         """Which columns are covariates."""
         return np.arange(len(self.names)) >= len(self.blocks.x) + len(self.blocks.y)
+
+    def varying(self, rows: Floats) -> "Sample":
+        """A sample of these rows of the same variables, without those that are constant in them."""
+        kept = (rows != rows[0]).any(axis=0).nonzero()[0].tolist()
+        if len(kept) == len(self.names):
+            return Sample(rows, self.names, self.categorical, self.blocks)
+        blocks = Blocks(*([kept.index(at) for at in block if at in kept] for block in self.blocks))
+        return Sample(rows[:, kept], tuple(self.names[at] for at in kept), self.categorical[kept], blocks)
 
     def limits(self, value: float, variance: float) -> tuple[float, float]:
         """The 95% interval. First-order variances vanish at independence, where errors are about 1 / n."""
@@ -74,14 +82,12 @@ def complete_sample(x: Table, y: Table, given: Table | None) -> Sample:
         raise DataError(
             f"Only {columns.shape[1]} rows have values for all of {names}; {_FEWEST_ROWS} are needed."
         )
-    varying = (columns != columns[:, :1]).any(axis=1).nonzero()[0]
-    kept = [variables[at] for at in varying]
     sample = Sample(
-        columns[varying].T,
-        [name for _, name, _ in kept],
-        np.array([categorical for _, _, categorical in kept], bool),
-        Blocks(*([at for at, variable in enumerate(kept) if variable[0] == side] for side in range(3))),
-    )
+        columns.T,
+        unique_names(name for _, name, _ in variables),
+        np.array([categorical for _, _, categorical in variables]),
+        Blocks(*([at for at, variable in enumerate(variables) if variable[0] == side] for side in range(3))),
+    ).varying(columns.T)
     _check_groups(sample)
     return sample
 

@@ -52,7 +52,9 @@ def score_columns(values: Floats, categorical: Bools, held: Bools) -> list[Score
     the most finely divided first, and those `held` fixed last.
     """
     levels = thread_map(_levels, values.T, workers_for(len(values)))
-    turn = sorted(categorical.nonzero()[0], key=lambda at: (held[at], int(levels[at][1] @ levels[at][1])))
+    turn = sorted(
+        categorical.nonzero()[0].tolist(), key=lambda at: (held[at], int(levels[at][1] @ levels[at][1]))
+    )
     scores = []
     for at, (codes, sizes) in enumerate(levels):
         if categorical[at]:
