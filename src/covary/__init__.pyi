@@ -1,3 +1,4 @@
+from . import plot as plot
 from .data.errors import DataError as DataError
 from .data.selection import select as select
 from .data.table import Table as Table
@@ -16,3 +17,6 @@ from .distributions.storage import load as load
 from .io.lists import read_names as read_names
 from .io.metadata import annotate as annotate
 from .io.read import read as read
+from .screening.result import ScreenResult as ScreenResult
+from .screening.screen import screen as screen
+from .screening.single import independence_test as independence_test

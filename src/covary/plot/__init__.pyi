@@ -1,0 +1,13 @@
+from .canvas import Plot as Plot
+from .comparisons import independence as independence
+from .comparisons import sweep as sweep
+from .conditionals import conditional as conditional
+from .conditionals import slices as slices
+from .normal import draws as draws
+from .normal import ellipses as ellipses
+from .normal import qq as qq
+from .pair import joint as joint
+from .screens import mi_against_correlation as mi_against_correlation
+from .screens import mi_heatmap as mi_heatmap
+from .screens import mi_matrix as mi_matrix
+from .several import corner as corner
