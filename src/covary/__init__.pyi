@@ -17,6 +17,7 @@ from .distributions.storage import load as load
 from .io.lists import read_names as read_names
 from .io.metadata import annotate as annotate
 from .io.read import read as read
+from .screening.network import network as network
 from .screening.result import ScreenResult as ScreenResult
 from .screening.screen import screen as screen
 from .screening.single import independence_test as independence_test

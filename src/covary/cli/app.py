@@ -1,6 +1,7 @@
 """The `covary` command."""
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -27,10 +28,18 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
     app.command(f"covary.cli.{name}:{name}", name=name, help=summary, sort_key=position)
 
 
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on standard error and a non-zero status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names in any script, under any locale
+    logger = logging.getLogger("covary")
+    logger.handlers = [_Messages()]
+    logger.setLevel(logging.INFO)
     try:
         app(argv)
         sys.stdout.flush()

@@ -1,37 +1,158 @@
-"""Recognising sequencing data, and each row's depth."""
+"""Recognising sequencing data by its values, and finding each row's depth."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from covary.data.arrays import Array, Floats, Matrix
+from covary.data.pieces import pieces, stored
 
-_RECORDED = ("n_counts", "total_counts", "nCount_RNA", "n_umi", "nUMI", "library_size", "lib.size")
+# What Scanpy, Seurat, scater, Monocle and edgeR call the total count.
+_RECORDED = (
+    "n_counts", "total_counts", "ncount_rna", "ncount_spatial", "n_umi", "numi", "n_umis", "umi_count",
+    "library_size", "lib.size",
+)  # fmt: skip
 _FEWEST_GENES = 200
+
+#: Turns stored values back into the counts that they came from.
+Unlog = Callable[[Array], Array]
+_UNLOGS: tuple[Unlog, ...] = (np.asarray, np.expm1, lambda logs: 2.0**logs - 1, lambda logs: 10.0**logs - 1)
 
 
 @dataclass(frozen=True)
 class Depth:
-    """Each row's sequencing depth, and where it came from."""
+    """Each row's sequencing depth.
+
+    Attributes:
+        totals: The total count or, for values that came normalised, a stand-in that rises with it.
+        balanced: A weighted total, built so that holding it fixed does not tie any two genes together.
+        source: Where the depth came from, in words.
+    """
 
     totals: Floats
+    balanced: Floats
     source: str
 
     def take(self, rows: Array) -> "Depth":
-        return replace(self, totals=self.totals[rows])
+        return Depth(self.totals[rows], self.balanced[rows], self.source)
 
 
 def find_depth(values: Matrix, numeric: Sequence[bool], annotations: pd.DataFrame | None) -> Depth | None:
-    """The depth recorded in the annotations, or else the row totals of a wide table of counts."""
-    for name in _RECORDED:
-        if annotations is not None and name in annotations:
-            return Depth(annotations[name].to_numpy(dtype=float), name)
-    if sum(numeric) < _FEWEST_GENES:
+    """The depth of sequencing data, or None for any other kind."""
+    genes = np.asarray(numeric, dtype=bool)
+    found = None
+    if genes.sum() >= _FEWEST_GENES and values.shape[0] > 0:
+        unlog = as_counts(values)
+        found = _from_counts(values, genes, unlog) if unlog else _from_normalised(values, genes)
+    for name, column in () if annotations is None else annotations.items():
+        if str(name).lower() in _RECORDED and pd.api.types.is_numeric_dtype(column):
+            totals = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            matrix_is_whole = found is not None and np.allclose(found.totals, totals, rtol=0.05)
+            return found if matrix_is_whole else Depth(totals, totals, str(name))
+    return found
+
+
+def as_counts(values: Matrix) -> Unlog | None:
+    """The map back to counts if the values are counts or log(1 + counts), and otherwise None."""
+    candidates = list(_UNLOGS)
+    fractions = entries = 0
+    for _, _, piece in pieces(values):
+        held = stored(piece)
+        if np.any(held < 0):
+            return None
+        rounded = np.rint(held)
+        fractions += np.count_nonzero(np.abs(held - rounded) > 1e-6)
+        entries += np.count_nonzero(rounded)
+        if fractions:
+            candidates = [unlog for unlog in candidates if unlog is np.asarray or _gives_counts(unlog, held)]
+        # A few columns of measurements, such as age, may stand among the genes.
+        if fractions > entries / 20 and len(candidates) == 1:
+            return None
+    return candidates[1] if fractions and len(candidates) > 1 else candidates[0]
+
+
+def _gives_counts(unlog: Unlog, held: Array) -> bool:
+    counts = unlog(np.minimum(held, 50))
+    return not np.any(np.abs(counts - np.rint(counts)) > 2e-3 * counts) and bool(np.all(~(held > 30)))
+
+
+def _gene_pieces(values: Matrix, genes: Array, unlog: Unlog) -> Iterator[tuple[slice, slice, Matrix]]:
+    """Pieces in which gaps, and columns that are not genes, hold zero."""
+    for rows, columns, piece in pieces(values):
+        held = stored(piece)
+        held[...] = unlog(np.nan_to_num(held, copy=False, posinf=0))
+        yield (
+            rows,
+            columns,
+            piece if genes[columns].all() else piece @ sparse.diags_array(1.0 * genes[columns]),
+        )
+
+
+def _from_counts(values: Matrix, genes: Array, unlog: Unlog) -> Depth | None:
+    totals, (sums, squares, peaks, with_totals) = np.zeros(values.shape[0]), np.zeros((4, len(genes)))
+    for rows, columns, piece in _gene_pieces(values, genes, unlog):
+        totals[rows] += piece.sum(axis=1)
+        sums[columns] += piece.sum(axis=0)
+        squares[columns] += (piece * piece).sum(axis=0)
+        peaks[columns] = np.maximum(peaks[columns], _dense(piece.max(axis=0)))
+    # Genotypes, ratings and pixels are whole numbers too, but their columns share a ceiling.
+    if np.mean(peaks[genes] == peaks.max()) > 0.25:
         return None
-    stored = values.data if sparse.issparse(values) else values
-    if not (np.all(stored >= 0) and np.all(stored == np.floor(stored))):
+    for rows, columns, piece in _gene_pieces(values, genes, unlog):
+        with_totals[columns] += totals[rows] @ piece
+    share = sums / sums.sum()
+    scatter = squares - 2 * share * with_totals + share**2 * (totals @ totals)
+    weights = _gene_weights(share, sums / np.maximum(np.maximum(scatter, sums), 1), len(totals))
+    balanced = np.zeros_like(totals)
+    for rows, columns, piece in _gene_pieces(values, genes, unlog):
+        balanced[rows] += piece @ weights[columns]
+    # Rounding keeps equal rows equal, in whatever order their terms were added.
+    return Depth(totals, np.round(balanced / (weights @ share), 6), "total counts")
+
+
+def _gene_weights(share: Floats, steadiness: Floats, rows: int) -> Floats:
+    """Weights for a total that, when held fixed, leaves independent genes independent.
+
+    Weighting by mean over variance gives the least noisy depth. Given a total with those weights times c, two
+    genes with shares i and j of the information have correlation sqrt(ij) (sum c^2 i / sum c i - c_i - c_j).
+    That matters only for the genes with the largest shares, so they get the c that makes it zero.
+    """
+    information = share * steadiness / (share @ steadiness)
+    descending = np.sort(information)[::-1]
+    limit = max(0.25 / np.sqrt(rows), descending[np.searchsorted(np.cumsum(descending), 0.6)])
+    large = information > limit * (1 + 1e-9)
+    return np.where(large, 1 / (1 + 1 / np.sqrt(information[~large].sum())), 1) * steadiness
+
+
+def _from_normalised(values: Matrix, genes: Array) -> Depth | None:
+    """Depth for counts that were divided by it, and perhaps logged."""
+    smallest, (detected, at_smallest, sums) = np.full(values.shape[0], np.inf), np.zeros((3, values.shape[0]))
+    for rows, _, piece in _gene_pieces(values, genes, np.asarray):
+        if np.any(stored(piece) < 0):
+            return None
+        detected[rows] += (piece > 0).sum(axis=1)
+        sums[rows] += piece.sum(axis=1)
+    if not 0 < detected.sum() < 0.99 * len(detected) * genes.sum():
         return None
-    return Depth(np.asarray(values @ np.asarray(numeric, dtype=float)), "total counts")
+    for rows, _, piece in _gene_pieces(values, genes, np.asarray):
+        entries = sparse.coo_array(piece)
+        row, held = entries.row[entries.data > 0] + (rows.start or 0), entries.data[entries.data > 0]
+        before = smallest.copy()
+        np.minimum.at(smallest, row, held)
+        at_smallest *= smallest == before
+        at_smallest += np.bincount(row[held == smallest[row]], minlength=len(smallest))
+    seen = detected > 0
+    # A row's smallest value is then a count of one: many genes share it, and it falls as depth rises.
+    repeated = (at_smallest[seen] - 1).sum() > 0.02 * detected.sum()
+    if repeated and np.mean(smallest[seen] == np.median(smallest[seen])) < 0.5:
+        return Depth(1 / smallest, 1 / smallest, "each row's value for a count of one")
+    if np.allclose(sums[seen], sums[seen][0], rtol=1e-3):
+        return Depth(detected, detected, "the number of genes detected")
+    return None
+
+
+def _dense(vector: Matrix) -> Array:
+    return np.ravel(vector.toarray() if sparse.issparse(vector) else vector)

@@ -2,16 +2,36 @@
 
 Kernels are serial and release the GIL; `covary.numerics.threads` spreads them over cores. Numba's own
 `parallel=True` aborts under concurrent threads or in forked children, depending on its threading layer.
-Numba does not notice an edit to a callee in another file, so keep a kernel beside its helpers.
+Numba's cache does not notice an edit to a callee in another file; `make clean` empties it.
 """
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Logs, once, that a kernel is missing from the cache, since a first run is otherwise puzzlingly slow."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and str(started.data["dispatcher"].py_func.__module__).startswith("covary."):
+            self.announced = True
+            logging.getLogger("covary").info("Compiling for this processor; later runs skip this.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
@@ -38,3 +58,8 @@ def vector_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
     return _compiler(inline="always")(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call `function`, free of reference counting. It may not allocate arrays."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))

@@ -1,0 +1,94 @@
+"""`covary screen`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import covary
+from covary.cli.progress import pair_progress
+from covary.cli.reading import File, Input, expand, load
+from covary.cli.showing import say_omissions, show_result
+from covary.cli.terminal import say
+from covary.data.errors import DataError
+from covary.data.matching import match_names, no_match
+from covary.data.table import Table
+from covary.io.write import check_output, write_frame
+from covary.screening.screen import Ranking
+
+
+def screen(
+    file: File,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    targets: tuple[str, ...] = (),
+    given: tuple[str, ...] = (),
+    by: str | None = None,
+    comparison: Path | None = None,
+    fdr: float = 0.05,
+    top: str = "100000",
+    rank_by: Ranking = "mi",
+    top_per_variable: int | None = None,
+    show: int = 15,
+    workers: int | None = None,
+    options: Input | None = None,
+) -> None:
+    """Find the pairs of variables that depend on each other, in any shape.
+
+    Args:
+        file: The table to screen; `-` is standard input.
+        output: Write the significant pairs to a .tsv, .csv, .parquet or .xlsx file; `-` is standard output.
+        targets: Test only these against all others: names, a pattern, or a file that lists them.
+        given: Covariates to hold fixed, besides the depth of sequencing data; `none` leaves out depth.
+        by: Screen each group of this variable separately.
+        comparison: With --by, write every group's leading pairs, as they stand in each group, to this file.
+        fdr: The false discovery rate; 1 keeps every pair.
+        top: How many pairs to keep, or `all`.
+        rank_by: `normalized` does not favour abundant genes; `nonlinear` puts first what correlation misses.
+        top_per_variable: Keep only each variable's best few partners.
+        show: How many pairs to print.
+        workers: How many threads to use; by default one for each core.
+    """
+    if comparison is not None and by is None:
+        raise DataError("--comparison needs --by.")
+    if top.lower() not in ("all", "none") and not top.isdecimal():
+        raise DataError(f"--top {top} is not valid; give a whole number, or all.")
+    for path in filter(None, (output, comparison)):
+        check_output(path)
+    fixed = [*given, *expand(given), *filter(None, [by])]
+    table = load(
+        file, options, names=[*targets, *expand(targets)], covariates=fixed, outputs=[output, comparison]
+    )
+    with pair_progress() as progress:
+        result = covary.screen(
+            table,
+            targets=_matching(table, targets) if targets else None,
+            given=expand(given, [*table.names, *table.annotation_names]),
+            fdr=fdr,
+            top=int(top) if top.isdecimal() else None,
+            rank_by=rank_by,
+            top_per_variable=top_per_variable,
+            by=by,
+            workers=workers,
+            progress=progress,
+        )
+    # The files come first, so that a closed pipe cannot lose them.
+    for path, frame in ((output, result.pairs), (comparison, result.comparison)):
+        if path is not None and frame is not None:
+            write_frame(frame, path)
+    if "-" in (str(output), str(comparison)):
+        say_omissions(result, len(table.notes))
+        say(result.summary())
+        return
+    show_result(result, max(show, 0), len(table.notes))
+    if output is not None:
+        say(f"Wrote {len(result.pairs):,} pairs to {output}.")
+
+
+def _matching(table: Table, arguments: tuple[str, ...]) -> list[str]:
+    known = [*table.names, *table.annotation_names]
+    found, absent = match_names(table.names, expand(arguments, known), table.annotation_names)
+    if absent:
+        raise no_match(absent, known)
+    return found

@@ -1,0 +1,127 @@
+"""The test's statistics: sums of squares of a pair's table over blocks of polynomial components."""
+
+import math
+from typing import NamedTuple
+
+from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, PER_FREEDOM, REACHES, Margin
+from covary.numerics.jit import subroutine
+from covary.numerics.lane_math import log, row_products
+from covary.numerics.lanes import LaneArray, Lanes, if_positive, lanes, largest, maximum, sqrt
+
+# Blocks 1x1 (monotone), 2x2, 4x4, 8x8, 6x1, 1x6, all x 1 and 1 x all, as positions in REACHES.
+X_REACH = (0, 1, 2, 4, 3, 0, ALL, 0)
+Y_REACH = (0, 1, 2, 4, 0, 3, 0, ALL)
+BLOCKS = len(X_REACH)
+#: How the blocks divide whatever weight the monotone one leaves.
+SHARES = (0.0, 0.42, 0.15, 0.09, 0.11, 0.11, 0.06, 0.06)
+
+
+class Tables(NamedTuple):
+    """One pair in each lane. All but `statistics` are square, and indexed [bin of x, bin of y] unless said.
+
+    Attributes:
+        observed: The counts.
+        expected: What independence within each stratum predicts.
+        excess: Observed, less expected, less what trends within the strata explain.
+        by_y: [degree in x, bin of y], `excess` summed against the scores of x.
+        by_x: [degree in y, bin of x], likewise.
+        components: [degree in x, degree in y].
+        statistics: Each block's sum of squares, scaled so that its null mean is its degrees of freedom.
+    """
+
+    observed: LaneArray
+    expected: LaneArray
+    excess: LaneArray
+    by_y: LaneArray
+    by_x: LaneArray
+    components: LaneArray
+    statistics: LaneArray
+
+
+@subroutine
+def monotone_weight(rows: float) -> float:
+    """The monotone block's share of the error rate. Few rows can show little else."""
+    return 0.33 + 0.5 / (1 + (rows / 25) ** 3)
+
+
+@subroutine
+def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> Lanes:
+    """Fill `expected` and `excess`, and return Pearson's chi-square over the number of rows."""
+    strata, trends = len(x.spread), len(x.counts) - len(x.spread)
+    row_products(x.counts.T, y.shares.T, pair.expected, x_bins, y_bins, strata)
+    if trends:
+        row_products(x.counts[strata:].T, y.shares[strata:].T, pair.excess, x_bins, y_bins, trends)
+    everything = lanes(0.0)
+    for a in range(x_bins):
+        in_row = lanes(0.0)
+        for b in range(y_bins):
+            excess = pair.observed[a, b] - pair.expected[a, b]
+            pair.excess[a, b] = excess = excess - pair.excess[a, b] if trends else excess
+            in_row += excess * excess * y.inverse[b]
+        everything += in_row * x.inverse[a]
+    return everything
+
+
+@subroutine
+def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int, everything: Lanes) -> None:
+    """Fill the rest of `pair`. A categorical variable has no order, so every block takes all of it."""
+    x_degrees, y_degrees = min(x_bins - 1, DEGREES), min(y_bins - 1, DEGREES)
+    x_unordered = largest(x.facts[CATEGORICAL]) > 0
+    row_products(x.scores, pair.excess.T, pair.by_y, x_degrees, y_bins, x_bins)
+    row_products(y.scores, pair.excess, pair.by_x, y_degrees if x_unordered else 1, x_bins, y_bins)
+    row_products(pair.by_y, y.scores, pair.components, x_degrees, y_degrees, y_bins)
+    for block in range(BLOCKS):
+        x_reach, y_reach = X_REACH[block], Y_REACH[block]
+        in_x, in_y = min(REACHES[x_reach], x_degrees), min(REACHES[y_reach], y_degrees)
+        all_x = x_unordered or x_reach == ALL
+        squares = lanes(0.0)
+        if all_x:
+            squares = everything if y_reach == ALL else _squares(pair.by_x, in_y, x.inverse, x_bins)
+        elif y_reach != ALL:
+            for j in range(in_x):
+                in_row = lanes(0.0)
+                for k in range(in_y):
+                    in_row += pair.components[j, k] * pair.components[j, k]
+                squares += in_row
+        all_y = y.facts[CATEGORICAL] + (1.0 if y_reach == ALL else 0.0)
+        if largest(all_y) > 0:
+            squares = if_positive(
+                all_y, everything if all_x else _squares(pair.by_y, in_x, y.inverse, y_bins), squares
+            )
+        mean = lanes(0.0)
+        for stratum in range(len(x.spread)):
+            mean += x.spread[stratum, x_reach] * x.spread[stratum, PER_FREEDOM] * y.spread[stratum, y_reach]
+        # Below the threshold, the two variables vary in no common stratum, and only rounding is left.
+        pair.statistics[block] = if_positive(mean - 1e-14, squares * freedom(x, y, block) / mean, 0.0)
+
+
+@subroutine
+def freedom(x: Margin, y: Margin, block: int) -> Lanes:
+    return x.facts[X_REACH[block]] * y.facts[Y_REACH[block]]
+
+
+@subroutine
+def _squares(sums: LaneArray, degrees: int, inverse: LaneArray, bins: int) -> Lanes:
+    total = lanes(0.0)
+    for degree in range(degrees):
+        for b in range(bins):
+            total += sums[degree, b] * sums[degree, b] * inverse[b]
+    return total
+
+
+@subroutine
+def rough_evidence(statistic: Lanes, degrees: Lanes) -> Lanes:
+    """Minus the log of the chi-square tail, within about 0.5: enough to choose among blocks."""
+    degrees = maximum(degrees, 1.0)
+    above = maximum(statistic - degrees, 0.0)
+    return 0.5 * (above - degrees * log(1.0 + above / degrees)) + log(2.5 + above * sqrt(math.pi / degrees))
+
+
+@subroutine
+def best_other_block(pair: Tables, x: Margin, y: Margin) -> tuple[Lanes, Lanes]:
+    """The most promising block besides the monotone one, and its rough evidence after weighting."""
+    best, most = lanes(1.0), lanes(-math.inf)
+    for block in range(1, BLOCKS):
+        evidence = rough_evidence(pair.statistics[block], freedom(x, y, block)) + math.log(SHARES[block])
+        best, most = if_positive(evidence - most, block, best), maximum(evidence, most)
+    return best, most

@@ -1,0 +1,80 @@
+"""Replacing a continuous variable by its rank among rows with like covariates."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from covary.data.arrays import Array, Floats
+from covary.dependence.strata import FULL_STRATUM, Design, curves, orthonormal
+from covary.numerics.jit import kernel
+
+
+class Detrender:
+    """Removes a smooth function of the covariates, then ranks what is left within each stratum.
+
+    Strata alone would leave a steep trend in place. Ranking within them also removes changes of spread, and
+    gives every stratum the same margin, which is what the tabulated null distribution needs.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        sizes = design.strata.sizes
+        self.fills_bins = bool(sizes[sizes >= FULL_STRATUM].sum() >= 0.9 * sizes.sum())
+
+    def suits(self, ascending: Floats) -> bool:
+        """Whether ties are rare. Detrending would order tied rows by the covariates, in every column."""
+        if not self._design.holds_anything or len(ascending) < 2:
+            return False
+        others = np.diff(np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])) - 1
+        rows = len(ascending)
+        return bool(others.max() <= max(1, 0.03 * rows) and others @ (others + 1) <= 0.01 * rows**2)
+
+    def positions(self, rows: Array, ascending: Floats) -> Floats:
+        """For `rows`, whose values are `ascending`: their new mid-ranks, as shares of their strata."""
+        strata = self._design.strata
+        residuals = _shares(np.zeros(len(rows), dtype=np.int64), 1, ascending)
+        if self._design.scores.size:
+            residuals = self._residuals(rows, special.ndtri(residuals))
+        order = np.argsort(residuals)
+        positions = np.empty(len(rows))
+        positions[order] = _shares(strata.of_row[rows[order]], len(strata.sizes), residuals[order])
+        return positions
+
+    def _residuals(self, rows: Array, values: Floats) -> Floats:
+        basis, groups = self._basis, self._design.groups[rows]
+        centred = np.zeros(len(basis))
+        centred[rows] = values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
+        weights = centred @ basis
+        if len(rows) < len(basis):
+            seen = basis[rows]
+            # The ridge keeps the fit from passing through every point of a column that is mostly gaps.
+            ridge = 0.05 * (1 - len(rows) / len(basis)) ** 2 + 1e-9
+            weights = np.linalg.solve(seen.T @ seen + ridge * np.eye(len(weights)), weights)
+        # Rounding keeps equal rows tied, in whatever order their terms were added.
+        return np.asarray((centred - basis @ weights)[rows].round(9))
+
+    @cached_property
+    def _basis(self) -> Floats:
+        groups, columns = self._design.groups, curves(self._design.scores)
+        means = np.column_stack([np.bincount(groups, column) for column in columns.T])
+        return orthonormal(columns - (means / np.bincount(groups)[:, None])[groups])
+
+
+@kernel
+def _shares(stratum: Array, strata: int, ascending: Floats) -> Floats:
+    """Each value's mid-rank within its stratum, between 0 and 1."""
+    below, shares = np.zeros(strata), np.empty(len(ascending))
+    start = 0
+    for stop in range(1, len(ascending) + 1):
+        if stop == len(ascending) or ascending[stop] != ascending[start]:
+            for at in range(start, stop):
+                shares[at] = below[stratum[at]]
+            for at in range(start, stop):
+                below[stratum[at]] += 1
+            for at in range(start, stop):
+                shares[at] += below[stratum[at]]
+            start = stop
+    for at in range(len(shares)):
+        shares[at] /= 2 * below[stratum[at]]
+    return shares

@@ -1,0 +1,165 @@
+"""What the test needs to know about one variable of a pair: its margins, and the scores built on them."""
+
+from typing import NamedTuple
+
+from covary.dependence.binning import BINS
+from covary.dependence.strata import Strata
+from covary.numerics.jit import inline, subroutine
+from covary.numerics.lane_math import reciprocal
+from covary.numerics.lanes import (
+    LaneArray,
+    Lanes,
+    if_positive,
+    lanes,
+    largest,
+    maximum,
+    minimum,
+    one_lane,
+    sqrt,
+)
+
+DEGREES = 8
+#: A block of the test takes the polynomials up to one of these degrees on each side. The last means all.
+REACHES = (1, 2, 4, 6, DEGREES, 1_000_000)
+ALL = len(REACHES) - 1
+
+# Positions in `Margin.facts`, after the degrees of freedom at each reach.
+ROWS, CATEGORICAL, HOMOGENEOUS, EVEN = range(ALL + 1, ALL + 5)
+# Positions in a row of `Margin.spread`, after the spread at each reach.
+PER_ROW, PER_FREEDOM = ALL + 1, ALL + 2
+_HEAD = 3 + DEGREES
+
+
+class Margin(NamedTuple):
+    """One variable in each lane, over the rows that its pair has in common.
+
+    Attributes:
+        facts: See the positions above.
+        totals: The count in each bin.
+        inverse: One over that, or 0 for an empty bin.
+        scores: (degree, bin) polynomials of the mid-rank, orthonormal under `totals`.
+        spread: (stratum, reach) the scores' summed squares about their means in the stratum.
+        counts: (stratum, bin) counts, followed by each bin's slope on each trend in each stratum.
+        shares: The same with the counts divided by the stratum's size.
+    """
+
+    facts: LaneArray
+    totals: LaneArray
+    inverse: LaneArray
+    scores: LaneArray
+    spread: LaneArray
+    counts: LaneArray
+    shares: LaneArray
+
+
+def margin_height(strata: Strata) -> int:
+    """The rows of storage that a `Margin` takes, with three spare for `row_products` to round up into."""
+    return _HEAD + len(strata.sizes) * (3 + 2 * strata.trends.shape[1]) + 3
+
+
+@inline
+def as_margin(storage: LaneArray, strata: Strata) -> Margin:
+    counts = _HEAD + len(strata.sizes)
+    shares = counts + len(strata.sizes) * (1 + strata.trends.shape[1])
+    return Margin(
+        storage[0],
+        storage[1],
+        storage[2],
+        storage[3:_HEAD],
+        storage[_HEAD:counts],
+        storage[counts:shares],
+        storage[shares:-3],
+    )
+
+
+@subroutine
+def copy_lane(source: LaneArray, lane: int, target: LaneArray, strata: Strata, bins: int) -> None:
+    """Put one lane of a margin's storage in every lane of another's, but for `shares`, which only y needs."""
+    chosen, counts = one_lane(source, lane), _HEAD + len(strata.sizes)
+    for row in range(counts + len(strata.sizes) * (1 + strata.trends.shape[1])):
+        width = EVEN + 1 if row == 0 else PER_FREEDOM + 1 if _HEAD <= row < counts else bins
+        for column in range(width):
+            target[row, column] = lanes(chosen[row, column])
+
+
+@subroutine
+def complete_margin(margin: Margin, strata: Strata, bins: int) -> None:
+    """Derive everything from `counts` and the facts CATEGORICAL and HOMOGENEOUS."""
+    rows = occupied = squares = thinnest = lanes(0.0)
+    for a in range(bins):
+        total = lanes(0.0)
+        for stratum in range(len(strata.sizes)):
+            total += margin.counts[stratum, a]
+        margin.totals[a], margin.inverse[a] = total, reciprocal(total)
+        rows, squares, occupied = rows + total, squares + total * total, occupied + minimum(total, 1.0)
+        thinnest = maximum(thinnest, margin.inverse[a])
+    facts = margin.facts
+    facts[ROWS] = rows
+    for reach in range(ALL + 1):
+        facts[reach] = maximum(minimum(occupied - 1.0, REACHES[reach] + facts[CATEGORICAL] * bins), 0.0)
+    # Even: close enough to the bins of an untied variable to share its null distribution.
+    lumpiness = squares * minimum(rows, BINS) / (rows * rows)
+    even = if_positive(1.301 - lumpiness, if_positive(3.01 * BINS - rows * thinnest, 1.0, 0.0), 0.0)
+    facts[EVEN] = even * facts[HOMOGENEOUS] * (1.0 - facts[CATEGORICAL])
+    _fill_scores(margin, bins)
+    _fill_spread(margin, strata, bins)
+
+
+@subroutine
+def _fill_scores(margin: Margin, bins: int) -> None:
+    """Each score is the last one times the mid-rank, less its parts along the constant and earlier scores."""
+    scores, totals, per_row = margin.scores, margin.totals, reciprocal(margin.facts[ROWS])
+    for degree in range(DEGREES):
+        below = mean = lanes(0.0)
+        for a in range(bins):
+            position = (2.0 * below + totals[a]) * per_row - 1.0
+            scores[degree, a] = position * scores[degree - 1, a] if degree else position
+            below, mean = below + totals[a], mean + totals[a] * scores[degree, a] * per_row
+        for a in range(bins):
+            scores[degree, a] -= mean
+        # The three-term recurrence would do, but it loses orthogonality when one bin holds most rows.
+        for earlier in range(degree - 1, -1, -1):
+            overlap = _inner(margin, degree, earlier, bins)
+            for a in range(bins):
+                scores[degree, a] -= overlap * scores[earlier, a]
+        scale = if_positive(margin.facts[ALL] - degree, 1.0 / sqrt(_inner(margin, degree, degree, bins)), 0.0)
+        for a in range(bins):
+            scores[degree, a] *= scale * minimum(totals[a], 1.0)
+
+
+@subroutine
+def _inner(margin: Margin, one: int, other: int, bins: int) -> Lanes:
+    total = lanes(0.0)
+    for a in range(bins):
+        total += margin.totals[a] * margin.scores[one, a] * margin.scores[other, a]
+    return total
+
+
+@subroutine
+def _fill_spread(margin: Margin, strata: Strata, bins: int) -> None:
+    counts, spread, facts = margin.counts, margin.spread, margin.facts
+    for stratum in range(len(spread)):
+        size = everything = so_far = lanes(0.0)
+        for a in range(bins):
+            size += counts[stratum, a]
+        per_row = reciprocal(size)
+        spread[stratum, PER_ROW] = per_row
+        spread[stratum, PER_FREEDOM] = 1.0 / maximum(size - 1.0 - strata.spent[stratum], 1.0)
+        for a in range(bins):
+            margin.shares[stratum, a] = counts[stratum, a] * per_row
+            everything += counts[stratum, a] * (1.0 - margin.shares[stratum, a]) * margin.inverse[a]
+        spread[stratum, ALL] = everything
+        for reach in range(ALL):
+            if len(spread) == 1:
+                so_far = facts[reach]
+            elif reach == 0 or largest(facts[ALL]) > REACHES[reach - 1]:
+                for degree in range(REACHES[reach - 1] if reach else 0, REACHES[reach]):
+                    first = second = lanes(0.0)
+                    for a in range(bins):
+                        term = counts[stratum, a] * margin.scores[degree, a]
+                        first, second = first + term, second + term * margin.scores[degree, a]
+                    so_far += second - first * first * per_row
+            spread[stratum, reach] = if_positive(facts[CATEGORICAL], everything, so_far)
+    for row in range(len(spread), len(counts)):
+        for a in range(bins):
+            margin.shares[row, a] = counts[row, a]

@@ -1,0 +1,160 @@
+"""Groups of rows within which the covariates are nearly constant."""
+
+import heapq
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from covary.data.arrays import Array, Floats, Ints
+from covary.data.errors import DataError
+from covary.data.names import preview
+from covary.data.table import Table
+
+MOST_STRATA = 5_000
+#: Continuous covariates are not cut finer than this, so that a stratum can fill all sixteen bins.
+FULL_STRATUM = 16
+_FEWEST_FOR_SLOPE = 6
+_MOST_CODES = 10
+
+
+class Strata(NamedTuple):
+    """How covariates are held fixed. With none, all rows form one stratum.
+
+    Attributes:
+        of_row: Each row's stratum.
+        sizes: The number of rows in each stratum.
+        trends: (rows, continuous covariates), centred and orthonormal within each stratum.
+        spent: The degrees of freedom that fitting costs in each stratum, besides its mean.
+    """
+
+    of_row: Ints
+    sizes: Floats
+    trends: Floats
+    spent: Floats
+
+
+class Design(NamedTuple):
+    """The strata, and what they were made from.
+
+    Attributes:
+        groups: Each row's combination of categorical covariates.
+        scores: The continuous covariates as normal scores.
+    """
+
+    strata: Strata
+    groups: Ints
+    scores: Floats
+
+    @property
+    def holds_anything(self) -> bool:
+        return len(self.strata.sizes) > 1 or self.scores.shape[1] > 0
+
+
+def stratify(covariates: Table | None, rows: int) -> Design:
+    """Cross the categorical covariates, then cut each group along the continuous ones. No gaps allowed."""
+    groups, continuous = np.zeros(rows, dtype=np.int64), []
+    for name, column in zip(covariates.names, covariates.to_numpy().T, strict=True) if covariates else ():
+        distinct, codes = np.unique(column, return_inverse=True)
+        # Numbers such as batch 1, 2, 3 are labels, and treating a true quantity so is safe too.
+        if name in covariates.levels or len(distinct) <= max(2, min(_MOST_CODES, rows // 4)):  # type: ignore[union-attr]
+            groups = np.unique(groups * len(distinct) + codes, return_inverse=True)[1]
+        else:
+            continuous.append(normal_scores(column))
+    scores = np.column_stack(continuous) if continuous else np.empty((rows, 0))
+    members = _split(groups, scores)
+    sizes = np.array([len(member) for member in members], dtype=np.float64)
+    of_row, trends = np.empty(rows, dtype=np.int64), np.zeros_like(scores)
+    spent = sizes / rows * curve_count(*scores.shape)
+    for stratum, member in enumerate(members):
+        of_row[member] = stratum
+        if scores.size and len(member) >= _FEWEST_FOR_SLOPE * scores.shape[1]:
+            basis = orthonormal(scores[member] - scores[member].mean(axis=0))
+            trends[member, : basis.shape[1]] = basis
+            spent[stratum] = max(spent[stratum], basis.shape[1])
+    if covariates is not None:
+        _check_room(covariates.names, sizes, spent)
+    return Design(Strata(of_row, sizes, trends, spent), groups, scores)
+
+
+def normal_scores(values: Floats) -> Floats:
+    """The standard normal quantile of each value's mid-rank."""
+    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(special.ndtri((np.cumsum(sizes) - sizes / 2) / len(values))[codes])
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """An orthonormal basis of the columns' span, without the directions that they barely reach."""
+    left, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return np.asarray(left[:, lengths > 1e-7 * np.sqrt(len(columns))])
+
+
+def curves(scores: Floats) -> Floats:
+    """Smooth functions of the continuous covariates, as many as `curve_count` allows, simplest first."""
+    rows, covariates = scores.shape
+    products = [one * other for one, other in combinations(scores.T, 2)]
+    # Spreading the tails gives them more waves than their share of rows would, since trends bend most there.
+    angles = np.pi * special.ndtr(scores / 1.5)
+    count = curve_count(rows, covariates)
+    waves = [np.cos(order * angles) for order in range(1, count // covariates + 1)]
+    return np.column_stack([scores, scores**2, *products, *waves])[:, :count]
+
+
+def curve_count(rows: int, covariates: int) -> int:
+    wanted = covariates * min(round(2.5 * rows ** (1 / 3)), 50) + covariates * (covariates - 1) // 2
+    return int(max(covariates, min(wanted, rows // 10)))
+
+
+def _split(groups: Ints, scores: Floats) -> list[Array]:
+    """The rows of each stratum. The one with the most scatter is halved first, as in k-means."""
+    members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    rows, covariates = scores.shape
+    if covariates == 0:
+        return members
+    wanted = min(3 * rows**0.25 * np.sqrt(covariates * len(members)) + len(members) - 1, MOST_STRATA / 5)
+    finished: list[Array] = []
+    queue: list[tuple[float, int, Array]] = []
+
+    def enqueue(member: Array) -> None:
+        scatter = round(float(scores[member].var(axis=0).sum()) * len(member), 6)
+        heapq.heappush(queue, (-scatter, int(member[0]), member))
+
+    for member in members:
+        enqueue(member)
+    last = 0.0
+    # Strata of equal scatter are all halved or none is, since only row order could choose among them.
+    while queue and (len(queue) + len(finished) < wanted or queue[0][0] == last):
+        last, _, member = heapq.heappop(queue)
+        halves = _halve(member, scores[member])
+        for half in halves:
+            enqueue(half)
+        if not halves:
+            finished.append(member)
+    return finished + [member for *_, member in queue]
+
+
+def _halve(member: Array, scores: Floats) -> tuple[Array, ...]:
+    """Two parts, cut near the mean of the widest covariate that can be cut, or else none."""
+    for axis in np.argsort(-scores.var(axis=0).round(9), kind="stable"):
+        distinct, sizes = np.unique(scores[:, axis], return_counts=True)
+        below = np.cumsum(sizes)[:-1]
+        cuts = ((distinct[1:] + distinct[:-1]) / 2)[np.minimum(below, len(member) - below) >= FULL_STRATUM]
+        if len(cuts):
+            lower = scores[:, axis] < cuts[np.abs(cuts - scores[:, axis].mean()).round(9).argmin()]
+            return member[lower], member[~lower]
+    return ()
+
+
+def _check_room(names: tuple[str, ...], sizes: Floats, spent: Floats) -> None:
+    left = np.maximum(sizes - 1 - spent, 0).sum()
+    if left < max(3, sizes.sum() / 3):
+        raise DataError(
+            f"Holding {preview(names)} fixed leaves too few rows in each stratum ({sizes.sum():,.0f} rows in "
+            f"{len(sizes):,}). Hold fewer covariates fixed, or merge their levels."
+        )
+    if len(sizes) > MOST_STRATA:
+        raise DataError(
+            f"Holding {preview(names)} fixed makes {len(sizes):,} strata, and the limit is {MOST_STRATA:,}. "
+            "Hold fewer covariates fixed, or merge their levels."
+        )

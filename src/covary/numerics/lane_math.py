@@ -1,0 +1,82 @@
+"""Arithmetic on `Lanes`. The C library's log and exp take one number at a time, so these are series."""
+
+import math
+
+from covary.numerics.jit import subroutine
+from covary.numerics.lanes import (
+    LaneArray,
+    Lanes,
+    Words,
+    from_bits,
+    if_positive,
+    lanes,
+    maximum,
+    minimum,
+    to_bits,
+)
+
+_TWO_TO_52 = 2.0**52
+_TWO_TO_52_BITS = 0x433 << 52
+_LOG_2 = math.log(2)
+# Adding this to a float64's bits carries into the exponent when the mantissa exceeds sqrt(2).
+_SQRT_2_CARRY = (1 << 53) - int(math.sqrt(2) * _TWO_TO_52)
+
+
+@subroutine
+def to_lanes(small: Words) -> Lanes:
+    """Integers below 2**52 as floats. Only AVX-512 has an instruction for this."""
+    return from_bits(small + _TWO_TO_52_BITS) - _TWO_TO_52
+
+
+@subroutine
+def reciprocal(value: Lanes) -> Lanes:
+    """1 / value where the value is positive, and 0 elsewhere."""
+    return if_positive(value, 1.0 / value, 0.0)
+
+
+@subroutine
+def log(value: Lanes) -> Lanes:
+    """The natural logarithm of positive numbers, to within 1e-12."""
+    exponent = (to_bits(value) + _SQRT_2_CARRY) >> 52
+    mantissa = value / from_bits(exponent << 52)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    square = ratio * ratio
+    series = lanes(0.0)
+    for odd in range(13, 0, -2):
+        series = series * square + 2.0 / odd
+    return ratio * series + (to_lanes(exponent) - 1023.0) * _LOG_2
+
+
+@subroutine
+def exp(value: Lanes) -> Lanes:
+    """The exponential to a relative 1e-12, with the argument clipped to [-300, 300]."""
+    value = minimum(maximum(value, -300.0), 300.0)
+    # Adding 2**52 rounds to an integer and leaves it in the low bits.
+    biased = value * (1 / _LOG_2) + (_TWO_TO_52 + 1023.0)
+    remainder = value - (biased - (_TWO_TO_52 + 1023.0)) * _LOG_2
+    series, coefficient = lanes(0.0), 1.0 / 3628800
+    for order in range(10, -1, -1):
+        series = series * remainder + coefficient
+        coefficient *= order
+    return series * from_bits(to_bits(biased) << 52)
+
+
+@subroutine
+def row_products(
+    left: LaneArray, right: LaneArray, out: LaneArray, rows: int, columns: int, depth: int
+) -> None:
+    """out[:rows, :columns] = left[:rows, :depth] @ right[:columns, :depth].T, in every lane.
+
+    It works in 2 x 4 blocks that stay in registers, so `rows` is rounded up to a multiple of 2 and `columns`
+    to a multiple of 4. The arrays must be that large, and the extra entries of `out` mean nothing.
+    """
+    for i in range(0, rows, 2):
+        for j in range(0, columns, 4):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = lanes(0.0)
+            for k in range(depth):
+                a, b = left[i, k], left[i + 1, k]
+                r0, r1, r2, r3 = right[j, k], right[j + 1, k], right[j + 2, k], right[j + 3, k]
+                a0, a1, a2, a3 = a0 + a * r0, a1 + a * r1, a2 + a * r2, a3 + a * r3
+                b0, b1, b2, b3 = b0 + b * r0, b1 + b * r1, b2 + b * r2, b3 + b * r3
+            out[i, j], out[i, j + 1], out[i, j + 2], out[i, j + 3] = a0, a1, a2, a3
+            out[i + 1, j], out[i + 1, j + 1], out[i + 1, j + 2], out[i + 1, j + 3] = b0, b1, b2, b3

@@ -1,0 +1,130 @@
+"""One screen, from a table to its lists of pairs."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from covary.data.adapter import column_names, pick
+from covary.data.arrays import Array, Data, Floats, Ints
+from covary.data.errors import DataError
+from covary.data.names import Key, as_keys, preview
+from covary.data.table import Table
+from covary.dependence.binned import Binned, bin_table
+from covary.dependence.binning import FEWEST_ROWS
+from covary.dependence.covariates import Held, covariate_names, resolve_covariates
+from covary.dependence.shape import SHAPES
+from covary.dependence.spearman import spearman
+from covary.dependence.strata import Strata, stratify
+from covary.screening.candidates import CANDIDATE, NOT_MONOTONE, open_bars
+from covary.screening.plan import Tile
+from covary.screening.tile import screen_tile
+
+Keys = Key | Iterable[Key] | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A table in binned form, with all that is needed to test and describe its pairs.
+
+    Attributes:
+        names: The usable variables, which are the columns of `binned`.
+        targets: The columns that every pair must include one of, if any.
+        skipped: Why each other variable cannot be tested.
+        held: What is held fixed, in words.
+    """
+
+    binned: Binned
+    strata: Strata
+    names: tuple[str, ...]
+    targets: Ints | None
+    skipped: dict[str, str]
+    held: str
+    notes: tuple[str, ...]
+
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names)}
+
+    def test(self, pairs: Iterable[tuple[str, str]]) -> Array:
+        """The candidates for some named pairs, without those that cannot be tested."""
+        partners: dict[int, list[int]] = {}
+        for x, y in pairs:
+            if x in self.column_of and y in self.column_of:
+                partners.setdefault(self.column_of[x], []).append(self.column_of[y])
+        tiles = [Tile(np.array([x]), np.array(ys), False) for x, ys in partners.items()]
+        found = [screen_tile(self.binned, self.strata, tile, open_bars()).candidates for tile in tiles]
+        return np.concatenate([np.empty(0, CANDIDATE), *found])
+
+    def describe(
+        self,
+        found: Array,
+        qvalues: Callable[[Floats], Floats],
+        rank_by: str = "mi",
+        workers: int | None = None,
+    ) -> pd.DataFrame:
+        """Candidates as a table. A target comes first in its pair, and otherwise the earlier variable."""
+        x, y = np.minimum(found["x"], found["y"]), np.maximum(found["x"], found["y"])
+        if self.targets is not None:
+            is_target = np.isin(x, self.targets)
+            x, y = np.where(is_target, x, y), np.where(is_target, y, x)
+        names, evidence = np.array(self.names, dtype=object), found["evidence"]
+        columns = {"x": names[x], "y": names[y], "n": found["n"].astype(np.int64), "mi": found["mi"]}
+        if rank_by in ("normalized", "nonlinear"):
+            columns[rank_by] = found[rank_by] % NOT_MONOTONE
+        columns |= {
+            "spearman": spearman(self.binned, self.strata, x, y, workers),
+            "shape": np.array(SHAPES, dtype=object)[found["shape"]],
+            "pvalue": np.exp(-evidence),
+            "log10_pvalue": 0.0 - evidence / math.log(10),
+            "qvalue": qvalues(evidence),
+        }
+        return pd.DataFrame(columns)
+
+
+def prepare(table: Table, variables: Keys, targets: Keys, given: Data, workers: int | None) -> Job:
+    """Choose the variables, settle what to hold fixed, and bin."""
+    chosen, wanted = _names(table, variables, "variables"), _names(table, targets, "targets")
+    covariates = set(covariate_names(table, given) or ()) if given is not None else set()
+    if fixed := [name for name in wanted or () if name in covariates]:
+        raise DataError(f"{preview(fixed)} cannot be both a target and held fixed.")
+    held = resolve_covariates(table, given)
+    if chosen is not None or not set(wanted or ()) <= set(held.table.names):
+        names = dict.fromkeys([*(held.table.names if chosen is None else chosen), *(wanted or ())])
+        kept = pick(held.table, [name for name in names if name not in covariates])
+        held = Held(kept, held.covariates, held.description)
+    return bin_held(held, wanted, workers)
+
+
+def bin_held(held: Held, targets: list[str] | None, workers: int | None) -> Job:
+    rows, columns = held.table.shape
+    if rows < FEWEST_ROWS:
+        raise DataError(
+            f"There are too few rows to test for dependence: {rows}, and at least {FEWEST_ROWS} are needed. "
+            "Rows must be observations, and columns variables."
+        )
+    design = stratify(held.covariates, rows)
+    binned, names, skipped = bin_table(held.table, design, workers)
+    if binned is None or len(names) < 2:
+        reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(skipped.items())[:3])
+        raise DataError(
+            f"Two usable variables are needed, and the table has {len(names)} among {columns:,}"
+            + (f" ({reasons})." if reasons else ".")
+        )
+    columns_wanted = None if targets is None else np.flatnonzero(pd.Index(names).isin(targets))
+    if targets and not np.size(columns_wanted):  # type: ignore[arg-type]
+        raise DataError(f"No target can be tested ({targets[0]!r}: {skipped[targets[0]]}).")
+    return Job(
+        binned, design.strata, tuple(names), columns_wanted, skipped, held.description, held.table.notes
+    )
+
+
+def _names(table: Table, keys: Keys, argument: str) -> list[str] | None:
+    if keys is None:
+        return None
+    if not (listed := as_keys(keys)):
+        raise DataError(f"{argument} is empty; name at least one variable, or leave it out.")
+    return list(dict.fromkeys(column_names(table, listed)))

@@ -1,0 +1,81 @@
+"""The screen's test, for one pair."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from covary.data.arrays import Data
+from covary.data.errors import DataError
+from covary.dependence.arguments import paired_tables, side_by_side
+from covary.dependence.covariates import Held, resolve_covariates
+from covary.screening.job import bin_held
+
+
+@dataclass(frozen=True)
+class IndependenceTest:
+    """The outcome of `covary.independence_test`. All of it is conditional on what was held fixed.
+
+    Attributes:
+        statistic: The normal deviate with the same two-sided p-value; larger means more dependent.
+        pvalue: The chance of this much evidence if the variables were independent.
+        log10_pvalue: Its logarithm, which does not underflow.
+        n: The number of rows with both values.
+        mi: The screen's estimate of the mutual information, in nats.
+        spearman: Spearman's rho; NaN for a categorical variable.
+        shape: "increasing", "decreasing", "curved", "spread", "complex" or "groups".
+    """
+
+    statistic: float
+    pvalue: float
+    log10_pvalue: float
+    n: int
+    mi: float
+    spearman: float
+    shape: str
+
+
+def independence_test(x: Data, y: Data, given: Data = None) -> IndependenceTest:
+    """Test two variables for dependence of any shape, as `screen` does.
+
+    Args:
+        x: One variable, numeric or categorical. Rows with a gap are left out.
+        y: Another, for the same rows.
+        given: The values of one or several covariates to hold fixed.
+
+    Examples:
+        >>> x = np.linspace(-1, 1, 200)
+        >>> independence_test(x, x**2).pvalue < 1e-20
+        True
+    """
+    first, second, covariates = paired_tables(x, y, given)
+    for argument, table in (("x", first), ("y", second)):
+        if table.shape[1] != 1:
+            raise DataError(
+                f"{argument} has {table.shape[1]} variables, and the test takes one. Use screen for every "
+                "pair, or mutual_information for groups of variables."
+            )
+    return held_pair_test(resolve_covariates(side_by_side([first, second]), covariates))
+
+
+def held_pair_test(held: Held) -> IndependenceTest:
+    """The test of a table's two variables, given its covariates."""
+    job = bin_held(held, None, 1)
+    found = job.test([(job.names[0], job.names[1])])
+    if not len(found):
+        raise DataError(
+            f"{job.names[0]!r} and {job.names[1]!r} cannot be tested: they must both vary over at least four "
+            "rows that have both values."
+        )
+    row = job.describe(found, np.zeros_like, workers=1).iloc[0]
+    statistic = abs(float(special.ndtri_exp(-found["evidence"][0] - math.log(2))))
+    return IndependenceTest(
+        statistic,
+        float(row.pvalue),
+        float(row.log10_pvalue),
+        int(row.n),
+        float(row.mi),
+        float(row.spearman),
+        row["shape"],
+    )
