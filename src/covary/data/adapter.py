@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
-from covary.data.arrays import Data, Floats
+from covary.data.arrays import Data, Floats, Matrix
 from covary.data.errors import DataError
 from covary.data.names import Key, as_keys, default_names, positions, preview, unique_names
 from covary.data.table import Table
@@ -27,7 +27,8 @@ def as_table(data: Data) -> Table:
     if isinstance(data, str | PathLike):
         raise DataError(f"Expected data but got the text {str(data)!r}; open a file with covary.read(path).")
     if sparse.issparse(data):
-        return _from_sparse(data)
+        values = _sparse_values(data)
+        return Table(values, default_names(values.shape[1]))
     if _is_instance(data, "anndata", "AnnData"):
         return _from_anndata(data)
     if _is_instance(data, "polars", "DataFrame") or _is_instance(data, "polars", "Series"):
@@ -93,11 +94,16 @@ def numeric_values(table: Table) -> Floats:
 
 def named(table: Table, labels: Iterable[object]) -> Table:
     """The table under these names, with a note if repeats had to be numbered."""
-    given = [str(label) for label in labels]
+    given = tuple(map(str, labels.tolist() if isinstance(labels, pd.Index) else labels))
     names = unique_names(given)
-    renamed = [new for old, new in zip(given, names, strict=True) if old != new]
+    renamed = [] if names == given else [new for old, new in zip(given, names, strict=True) if old != new]
     notes = (f"Repeated names were numbered: {preview(renamed)}.",) if renamed else ()
     return replace(table, names=names, notes=notes)
+
+
+def from_matrix(matrix: Data, labels: Iterable[object]) -> Table:
+    """A Table from a dense or sparse matrix, which is not copied, and the names of its columns."""
+    return named(Table(_sparse_values(matrix), ()) if sparse.issparse(matrix) else as_table(matrix), labels)
 
 
 def _within(key: Any, width: int) -> bool:
@@ -109,7 +115,7 @@ def _is_instance(data: Data, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(data, getattr(sys.modules[module], kind))
 
 
-def _from_sparse(data: Any) -> Table:
+def _sparse_values(data: Any) -> Matrix:
     if data.ndim == 1:
         data = data.reshape((-1, 1))
     if data.dtype.kind not in "biuf":
@@ -118,14 +124,14 @@ def _from_sparse(data: Any) -> Table:
     if not data.format.startswith("cs") or not data.has_canonical_format:
         values = values.copy()
         values.sum_duplicates()
-    return Table(values, default_names(values.shape[1]))
+    return values
 
 
 def _from_anndata(data: Any) -> Table:
     if data.X is None:
         raise DataError(f"This AnnData has no X; pass one of its layers ({preview(list(data.layers))}).")
     matrix = data.X[:] if data.isbacked else data.X
-    table = named(as_table(matrix), data.var_names)
+    table = from_matrix(matrix, data.var_names)
     return replace(table, row_labels=data.obs_names, annotations=data.obs)
 
 
@@ -145,7 +151,7 @@ def _from_array(data: Any) -> Table:
         return _from_frame(frame.set_axis(default_names(frame.shape[1]), axis=1))
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(np.float64), np.nan)
-    values = np.asarray(values[:, None] if values.ndim == 1 else values)
+    values = np.asarray(values[:, None] if values.ndim == 1 else values, values.dtype.newbyteorder("="))
     return Table(values, default_names(values.shape[1]))
 
 

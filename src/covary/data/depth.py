@@ -64,8 +64,8 @@ def as_counts(values: Matrix) -> Unlog | None:
         if np.any(held < 0):
             return None
         rounded = np.rint(held)
-        fractions += np.count_nonzero(np.abs(held - rounded) > 1e-6)
-        entries += np.count_nonzero(rounded)
+        fractions += int(np.count_nonzero(np.abs(held - rounded) > 1e-6))
+        entries += int(np.count_nonzero(rounded))
         if fractions:
             candidates = [unlog for unlog in candidates if unlog is np.asarray or _gives_counts(unlog, held)]
         # A few columns of measurements, such as age, may stand among the genes.

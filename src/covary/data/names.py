@@ -13,12 +13,12 @@ Key: TypeAlias = str | int
 
 def default_names(count: int) -> tuple[str, ...]:
     """Names for variables that came without any: x0, x1, ..."""
-    return tuple(f"x{position}" for position in range(count))
+    return tuple([f"x{position}" for position in range(count)])
 
 
 def unique_names(labels: Iterable[object]) -> tuple[str, ...]:
     """The labels as text, with repeats numbered: A, A (2), A (3)."""
-    names = [str(label) for label in labels]
+    names = list(map(str, labels))
     taken = set(names)
     if len(taken) == len(names):
         return tuple(names)

@@ -16,6 +16,8 @@ from covary.io.numbers import EMPTY, NUMBER, WORD, Parsed
 from covary.io.options import flag
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average)\s*:?", re.IGNORECASE)
+# These are also names of genes and places, so they count only below a summary.
+_STATISTIC = re.compile(r"(median|s\.?d\.?|std|stdev|sem?|min|max|n|count)\s*:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -149,12 +151,12 @@ def _without_footer(profile: Profile, rows: Ints) -> tuple[Ints, list[int]]:
         )
         if prose and (rows[at] > rows[at - 1] + 1 or re.search(r"(\s\S+){3}|: |^[`*]", opening)):
             end = at
-        elif _SUMMARY.fullmatch(opening) and end == at + 1 and profile.numeric.any():
+        elif _SUMMARY.fullmatch(opening) and profile.numeric.any():
             earlier = grid.text(grid.starts[rows[max(0, at - 1000) : at]] + filled[0])
             if opening in earlier:  # one of the table's own categories
                 break
             end = at
-        elif not prose:
+        elif not prose and not _STATISTIC.fullmatch(opening):
             break
     return rows[:end], rows[end:].tolist()
 

@@ -11,12 +11,13 @@ from covary.data.arrays import Array, Floats
 from covary.data.errors import DataError
 from covary.data.names import positions, preview
 from covary.io.block import Block
-from covary.io.labels import CHROMOSOME, id_columns, names_ids
+from covary.io.labels import CHROMOSOME, FEATURE_COUNTS, id_columns, is_feature_counts, names_ids
 from covary.io.numbers import ALWAYS_MISSING, MISSING, NUMBER, WORD, Parsed, ambiguous_mark, parse_cells
 from covary.io.options import Options, flag
 from covary.io.plain import Plain
 
 _MOST_CODES = 30
+_SEARCHED_FOR_CODES = 10
 _QUANTITY = re.compile(r"([$€£]?) ?([+-]?\d[\d.,]*?)(\s*[%€]|\s+[^\d\s]\S{0,9}|(?<=[.,]\d)\d*[a-zµ]{1,3}|)")
 _DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Z][a-z]{2,8})\1\d{2,4}([ T]\d\d?:.*)?|\d{4}/\d\d?/\d")
 
@@ -31,19 +32,19 @@ def read_columns(parsed: Parsed, block: Block, options: Options, label_columns: 
     words = np.count_nonzero(kinds == WORD, axis=0)
     notes = [*block.notes, *_unusual_missing(parsed, block, kinds, words == 0)]
 
-    labels = set(positions(headings, options.text_columns))
+    labels = set(positions(headings, options.text_columns) if options.text_columns else ())
     if label_columns is not None:
         labels.update(range(label_columns))
+    elif is_feature_counts(headings):
+        labels.update(range(len(FEATURE_COUNTS)))
     else:
         labels.update(offset + at for at in id_columns(headings[offset:], values[:, offset:]))
-        top = grid.text(grid.starts[block.rows[:1000]] + offset)
-        if len(set(top)) == len(top) and any(re.fullmatch(r"0\d{2,}", cell) for cell in top):
-            labels.add(offset)
+        labels.update(_zero_padded(parsed, block, values, offset))
     worded = [int(at) for at in np.flatnonzero(words) if at not in labels]
     for at in worded:
         if label_columns is not None or not _is_text(headings[at], at == offset, values[:, at], words[at]):
             raise _stray(parsed, block, at, int(np.argmax(kinds[:, at] == WORD)), int(words[at]))
-    if parsed.decimal is None and grid.delimiter == ";":
+    if parsed.decimal is None and grid.delimiter is not None:
         _check_thousands(parsed, block, values)
 
     textual = sorted({*labels, *worded})
@@ -68,6 +69,17 @@ def read_columns(parsed: Parsed, block: Block, options: Options, label_columns: 
         facts=facts,
         notes=tuple(notes),
     )
+
+
+def _zero_padded(parsed: Parsed, block: Block, values: Floats, offset: int) -> list[int]:
+    """The leading columns that hold distinct codes such as 01005."""
+    found = []
+    for at in range(offset, min(offset + _SEARCHED_FOR_CODES, values.shape[1])):
+        if not np.any(values[:1000, at] > np.floor(values[:1000, at])):
+            top = parsed.grid.text(parsed.grid.starts[block.rows[:1000]] + at)
+            if len(set(top)) == len(top) and any(re.fullmatch(r"0\d{2,}", cell) for cell in top):
+                found.append(at)
+    return found
 
 
 def _is_text(heading: str, first: bool, values: Floats, words: int) -> bool:
@@ -108,13 +120,17 @@ def _unusual_missing(parsed: Parsed, block: Block, kinds: Array, numeric: Array)
 
 
 def _check_thousands(parsed: Parsed, block: Block, values: Floats) -> None:
-    """Semicolons come from countries where 950 and 1.200 in one column are both whole numbers."""
-    dotted = values > np.floor(values)
-    suspect = np.flatnonzero(dotted.any(axis=0) & np.any((values >= 100) & ~dotted, axis=0))
-    for column in suspect[:1]:
-        cell = parsed.grid.starts[block.rows[dotted[:, column].argmax()]] + column
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", parsed.grid.text(np.array([cell]))[0]):
-            raise ambiguous_mark(parsed.grid, int(cell))
+    """In much of the world, 950 and 1.200 in one column are both whole numbers."""
+    top, grid = values[:1000], parsed.grid
+    dotted = top > np.floor(top)
+    hundreds = (top >= 100) & (top < 1000) & ~dotted
+    for column in np.flatnonzero(dotted.any(axis=0) & hundreds.any(axis=0))[:100]:
+        whole, cell = (
+            grid.starts[block.rows[kind[:, column].argmax()]] + column for kind in (hundreds, dotted)
+        )
+        spellings = " ".join(grid.text(np.array([at]))[0] for at in (whole, cell))
+        if re.fullmatch(r"\d+ [1-9]\d{0,2}\.\d{3}", spellings):
+            raise ambiguous_mark(grid, int(cell))
 
 
 def _convert(heading: str, column: Array, present: Array, parsed: Parsed, notes: list[str]) -> Floats | None:

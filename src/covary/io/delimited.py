@@ -6,7 +6,7 @@ from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.io.block import locate
 from covary.io.columns import read_columns
-from covary.io.expression import read_feature_counts, read_gct
+from covary.io.gct import read_gct
 from covary.io.geo import read_series_matrix, read_soft
 from covary.io.numbers import parse
 from covary.io.options import Options
@@ -16,9 +16,6 @@ from covary.io.text import decode, find_delimiter, split
 
 _FORMATS = {
     re.compile(rb'"?#1\.[23]"?[ \t]*\n'): read_gct,
-    re.compile(
-        rb'(#.*\n)*"?Geneid"?\t"?Chr"?\t"?Start"?\t"?End"?\t"?Strand"?\t"?Length'
-    ): read_feature_counts,
     re.compile(rb'\s*"?!(Series_|Sample_|series_matrix_table_begin)'): read_series_matrix,
     re.compile(rb"\s*\^(DATABASE|DATASET|SERIES|PLATFORM|SAMPLE|Annotation)\b"): read_soft,
 }

@@ -92,6 +92,10 @@ def _grid(sheet: Any) -> Grid | None:
 def _check_size(source: Source) -> None:
     """Calamine allocates a sheet's whole rectangle, so one cell in the far corner would take all memory."""
     with source.open() as file, zipfile.ZipFile(file) as archive:
+        if not {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+            raise DataError(
+                f"It is a ZIP archive; unpack it, and name one file ({preview(archive.namelist())})."
+            )
         check_expansion(sum(member.file_size for member in archive.infolist()), source.size)
         for name in archive.namelist():
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):

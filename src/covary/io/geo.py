@@ -13,9 +13,8 @@ from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.io.block import regular_block
 from covary.io.columns import read_columns
-from covary.io.expression import parse_tabs
 from covary.io.limits import check_memory
-from covary.io.numbers import parse
+from covary.io.numbers import parse, parse_tabs
 from covary.io.options import Options
 from covary.io.plain import Plain, to_table, typed_frame
 from covary.io.text import split

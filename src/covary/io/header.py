@@ -12,6 +12,7 @@ from covary.io.numbers import EMPTY, NUMBER, WORD, Parsed
 
 _SEARCHED_ROWS = 1000
 _SAMPLED_ROWS = 200
+_DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,15 @@ def first_table_row(profile: Profile) -> int:
     """The position among `profile.rows` of the first row below any titles."""
     rows, parsed = profile.rows[:_SEARCHED_ROWS], profile.parsed
     first = next((at for at, row in enumerate(rows) if profile.is_full(row)), 0)
-    if len(profile.used) > 3:
+    is_spaced = parsed.grid.delimiter == " "
+    if len(profile.used) > 3 and not is_spaced:
         return first
-    # Lines of "key, value" span a narrow table too. A blank line sets them off from its header.
+    # Lines of "key, value" span a narrow table too, as a sentence spans one that is split at spaces.
+    # A blank line sets them off from its header.
     for at in range(first + 1, len(rows) - 1):
         above = parsed.kinds[parsed.grid.cells(rows[at - 1])]
         above = above[above != EMPTY]
-        if len(above) > 2 or above[0] != WORD:
+        if above[0] != WORD or (np.mean(above == WORD) < 0.7 if is_spaced else len(above) > 2):
             break
         wordy = profile.count(rows[at], WORD) == profile.numeric.sum() > 0
         if rows[at] > rows[at - 1] + 1 and wordy and profile.is_full(rows[at]):
@@ -91,20 +94,34 @@ def heading_rows(profile: Profile, first: int) -> list[int]:
     """The row at position `first`, and the rows of words that follow it, such as units or groups."""
     found = [int(profile.rows[first])]
     for row in profile.rows[first + 1 : -1][:_SEARCHED_ROWS]:
-        if profile.count(row, NUMBER) or profile.count(row, WORD) < max(2, profile.numeric.sum() / 3):
+        if profile.count(row, NUMBER):
+            break
+        if profile.count(row, WORD) < max(2, profile.numeric.sum() / 3) and not _has_unitless(profile, row):
             break
         found.append(int(row))
     return found
 
 
+def _has_unitless(profile: Profile, row: int) -> bool:
+    """Whether a row has dashes where a row of data has its labels, as a row of units does."""
+    cells = profile.parsed.grid.row(row)[: profile.width]
+    dashes = np.array([cell in _DASHES for cell in cells] + [False] * (profile.width - len(cells)))
+    blank = profile.aligned(profile.parsed.kinds, row) == EMPTY
+    return bool(dashes.any() and profile.numeric.any() and np.all((dashes | blank)[~profile.numeric]))
+
+
 def best_heading(profile: Profile, rows: list[int]) -> int:
     """The row that names the columns. Units and group names repeat; names do not."""
 
-    def merit(row: int) -> tuple[int, bool]:
+    def merit(row: int) -> tuple[bool, int, bool]:
         cells = profile.parsed.grid.row(row)
         below = profile.numeric[int(profile.is_short(row)) :]
         names = {name for name, numeric in zip(cells, below, strict=False) if name and numeric}
-        return len(names), not profile.is_short(row) and not cells[0].endswith(":")
+        return (
+            not any(cells[profile.width :]),
+            len(names),
+            not profile.is_short(row) and not cells[0].endswith(":"),
+        )
 
     return max(rows, key=merit) if len(rows) > 1 else rows[0]
 

@@ -31,7 +31,8 @@ GENE_FACT = _words(
     "|base mean|lfc se|ave expr|log cpm|mean|average|total|sum|sd"
 )
 CHROMOSOME = _words("#?(chr|chrom|chromosome|seqnames?)")
-_ID_HEADING = re.compile(r"(?i:(.*[\s._-])?id)|.*[a-z]I[Dd]")
+FEATURE_COUNTS = ("geneid", "chr", "start", "end", "strand", "length")
+_ID_HEADING = re.compile(r"(?i:(.*[\s._-])?id|row[\s._]?names|unnamed: 0(\.\d)?)|.*[a-z]I[Dd]")
 _ROW_NUMBERS = _words(r"|row( (names?|number))?|index|idx|no\.?|nr\.?|#|obs|unnamed: ?\s?0|\.\.\.1")
 
 #: Ensembl, RefSeq, Affymetrix, Illumina, yeast, Arabidopsis, fly and worm ids.
@@ -54,7 +55,14 @@ def names_ids(heading: str, *, first: bool = True) -> bool:
     """Whether a heading says that its column identifies rows. More headings do so in the first column."""
     if _ID_HEADING.fullmatch(heading):
         return True
+    if heading.lower() in ("cells", "genes", "protein"):  # these are also things to measure
+        return False
     return first and any(kind.fullmatch(heading) for kind in (_ROW_NUMBERS, GENE_HEADING, SAMPLE_HEADING))
+
+
+def is_feature_counts(headings: Sequence[str]) -> bool:
+    """Whether a table has the columns that featureCounts writes, however it has been saved since."""
+    return tuple(heading.lower() for heading in headings[: len(FEATURE_COUNTS)]) == FEATURE_COUNTS
 
 
 def id_columns(headings: Sequence[str], values: Floats) -> list[int]:
@@ -62,16 +70,17 @@ def id_columns(headings: Sequence[str], values: Floats) -> list[int]:
     found = [
         at
         for at, heading in enumerate(headings)
-        if heading[-2:].lower() == "id" and _ID_HEADING.fullmatch(heading)
+        if heading[-1:] in "dDsS012" and _ID_HEADING.fullmatch(heading)
     ]
     found = [at for at in found if not np.any(values[:, at] > np.floor(values[:, at]))]
     if len(headings) < 2 or 0 in found:
         return found
     column = values[:, 0]
     if names_ids(headings[0]):
-        # "cells" and "protein" are also things to measure, but measurements have fractions or repeats.
+        # Measurements have fractions or repeats.
         distinct = len(np.unique(column)) >= 0.9 * len(column) and not np.any(column > np.floor(column))
-        is_id = not headings[0] or (distinct and headings[0].lower() not in ("cells", "genes", "protein"))
+        is_id = distinct
+        is_id = is_id or not headings[0] or bool(np.isnan(column).all())
     else:
         # R gives these names to the row numbers of a file that it wrote and read again.
         is_id = headings[0] in ("X", "V1") and np.array_equal(column, 1 + np.arange(len(column)))

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from covary.data.errors import DataError
 
@@ -49,3 +50,16 @@ def check_expansion(expanded: int, compressed: int) -> None:
             "If it is real data, decompress it first."
         )
     check_memory(4 * expanded)
+
+
+def check_datasets(*parts: Any) -> None:
+    """Refuse HDF5 items that claim too much. Unwritten chunks take no room, so a small file can."""
+    items = list(parts)
+    for part in parts:
+        if hasattr(part, "visititems"):
+            part.visititems(lambda _, item: items.append(item))
+    check_memory(sum(item.nbytes for item in items if getattr(item, "shape", None)))
+    for item in items:
+        shape = item.attrs.get("shape", item.attrs.get("h5sparse_shape", ()))
+        if len(shape) == 2:
+            check_shape(*map(int, shape))

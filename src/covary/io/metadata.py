@@ -65,7 +65,7 @@ def _join(table: Table, ids: "pd.Series[Any]", sheet: pd.DataFrame, on: str | No
     if key is None or not shared[key]:
         raise DataError(
             f"No column of the sample sheet ({preview(list(keys))}) holds the rows' ids "
-            f"({preview(list(ids.dropna().unique()), 3)}). Correct them, or join by another column with {_ON}."
+            f"({preview(list(ids.dropna().unique()), 3)}). Correct them, or choose others with {_ON}."
         )
     used = keys[key].isin(wanted).to_numpy()
     index = pd.Index(keys[key][used])

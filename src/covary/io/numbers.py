@@ -11,6 +11,7 @@ from covary.data.arrays import Array, Bools, Floats
 from covary.data.errors import DataError
 from covary.io.grid import Grid, each
 from covary.io.options import Options, flag
+from covary.io.text import split
 
 EMPTY, MISSING, WORD, NUMBER = range(4)
 
@@ -62,6 +63,12 @@ def parse(grid: Grid, options: Options) -> Parsed:
         declared = np.isin(numbers, parse_cells(pa.array(options.missing), decimal)[1])
         kinds[declared], numbers[declared] = MISSING, np.nan
     return Parsed(grid, kinds, numbers, decimal)
+
+
+def parse_tabs(text: bytes, start: int, stop: int, options: Options) -> Parsed:
+    """The tab-separated cells in part of a file."""
+    grid = split(text[start:stop], "\t", first_line=1 + text.count(b"\n", 0, start))
+    return parse(grid, options)
 
 
 def parse_cells(cells: Any, decimal: str | None) -> tuple[Array, Floats]:

@@ -47,8 +47,7 @@ def find_axis(
     genes_in_rows = bool(clues) and all(axis == "rows" for axis, _ in clues)
     large = len(headings) >= MATRIX_COLUMNS or len(labels) >= MATRIX_ROWS
     alike = len(headings) > 1 and (
-        _on_one_scale(values)
-        or (genes_in_rows and (_share(SAMPLE_ID, headings) > 0.5 or _move_together(values)))
+        _on_one_scale(values) or (genes_in_rows and (named_like_samples(headings) or _move_together(values)))
     )
     if in_rows and not in_columns and (alike or genes_in_rows):
         return "rows", "The variables are in rows: the names asked for are there."
@@ -69,6 +68,11 @@ def find_axis(
     )
 
 
+def named_like_samples(names: Sequence[str]) -> bool:
+    """Whether most of the names are cell barcodes or accessions of samples."""
+    return _share(SAMPLE_ID, names) > 0.5
+
+
 def sample_rows(values: Floats) -> Floats:
     """Enough evenly spaced rows to judge the columns' scales by."""
     return values[:: 1 + min(values.size // _SAMPLED_CELLS, len(values) // 200)]
@@ -84,12 +88,13 @@ def _clues(corner: str, labels: Sequence[str], headings: Sequence[str]) -> list[
     for axis, other, names in axes:
         if _share(GENE_ID, names) > 0.5 or _share(GENE_SYMBOL, names) * min(len(names), 2000) >= 3:
             clues.append((axis, f"the {axis} are named like genes"))
-        if _share(SAMPLE_ID, names) > 0.5:
+        if named_like_samples(names):
             clues.append((other, f"the {axis} are named like samples or cells"))
     # The corner comes last, because some tools put the name of the columns there.
     if not clues and GENE_HEADING.fullmatch(corner):
         clues.append(("rows", f"the first column is headed {corner!r}"))
-    if not clues and SAMPLE_HEADING.fullmatch(corner):
+    could_name_columns = corner.lower() in ("sample", "samples") and len(labels) >= MATRIX_ROWS
+    if not clues and SAMPLE_HEADING.fullmatch(corner) and not could_name_columns:
         clues.append(("columns", f"the first column is headed {corner!r}"))
     return clues
 

@@ -39,7 +39,7 @@ def read_parquet(source: Source, options: Options) -> Plain:
     order = sorted(set(range(len(headings))) - set(nested), key=lambda at: (headings[at] not in index, at))
     if not order or table.num_rows == 0:
         raise DataError("It has no rows of data.")
-    columns = [columns[at] for at in order]
+    columns, indexed = [columns[at] for at in order], sum(headings[at] in index for at in order)
     headings = ["" if headings[at].startswith("__index_level_") else headings[at] for at in order]
 
     values, texts = np.empty((table.num_rows, len(order)), order="F"), {}
@@ -66,7 +66,7 @@ def read_parquet(source: Source, options: Options) -> Plain:
     shares = pa.cpu_count() if table.num_rows > 10_000 else 1
     each(fill, [range(first, len(order), shares) for first in range(shares)])
     declared = positions(headings, options.text_columns)
-    texts.update((at, columns[at]) for at in [*id_columns(headings, values), *declared])
+    texts.update((at, columns[at]) for at in [*range(indexed), *id_columns(headings, values), *declared])
     with damaged("Parquet file", pa.ArrowException):
         strings = {at: texts[at].cast(pa.string()).fill_null("").to_numpy() for at in sorted(texts)}
     return Plain(headings, values, strings, notes=notes)

@@ -12,11 +12,11 @@ import pandas as pd
 from covary.data.adapter import named
 from covary.data.arrays import Array, Floats
 from covary.data.errors import DataError
-from covary.data.names import preview, unique_names
+from covary.data.names import default_names, preview, unique_names
 from covary.data.table import Table
-from covary.io.labels import GENE_FACT, GENE_HEADING, best_naming, names_ids
+from covary.io.labels import GENE_FACT, GENE_HEADING, best_naming, is_feature_counts, names_ids
 from covary.io.options import Axis, Options
-from covary.io.orientation import find_axis, sample_rows
+from covary.io.orientation import find_axis, named_like_samples, sample_rows
 
 # The rows that htseq-count and STAR add for reads that belong to no gene.
 _READ_SUMMARIES = (
@@ -68,12 +68,23 @@ def to_table(plain: Plain, options: Options, default_axis: Axis | None = None) -
     if default_axis is None and (ids or options.variables_in == "rows"):
         samples = [at for at in samples if not _describes_gene(plain.headings[at])]
     axis, note = options.variables_in or default_axis, None
-    if axis is None and ids and samples and not _are_row_numbers(plain, ids[0]):
-        namings = [plain.texts[at] for at in ids]
-        headings, values = [plain.names[at] for at in samples], _columns(sample_rows(plain.values), samples)
-        axis, note = find_axis(plain.headings[ids[0]], namings, headings, values, options.wanted)  # type: ignore[arg-type]
+    if axis is None and is_feature_counts(plain.headings):
+        axis = "rows"
+    if axis is None and samples:
+        axis, note = _orient(plain, ids, samples, options.wanted)
     table = _by_rows(plain, ids, samples, options.wanted) if axis == "rows" else _by_columns(plain, ids)
     return replace(table, notes=(*plain.notes, *filter(None, [note]), *table.notes))
+
+
+def _orient(
+    plain: Plain, ids: list[int], samples: list[int], wanted: Sequence[str]
+) -> tuple[Axis, str | None]:
+    headings = [plain.names[at] for at in samples]
+    if not (ids and not _are_row_numbers(plain, ids[0])) and not named_like_samples(headings):
+        return "columns", None
+    namings: list[Any] = [plain.texts[at] for at in ids] or [default_names(len(plain.values))]
+    corner = plain.headings[ids[0]] if ids else ""
+    return find_axis(corner, namings, headings, _columns(sample_rows(plain.values), samples), wanted)
 
 
 def _identifies(plain: Plain, at: int) -> bool:
@@ -83,7 +94,8 @@ def _identifies(plain: Plain, at: int) -> bool:
     distinct = len(set(top))
     if names_ids(plain.headings[at], first=False) or (not plain.headings[at] and at == 0):
         return True
-    if at == 0 and GENE_HEADING.fullmatch(plain.headings[at]) and distinct > len(top) / 4:
+    # Several probes or peptides may share a gene's name.
+    if at == 0 and distinct > len(top) / 4 and (distinct > 30 or GENE_HEADING.fullmatch(plain.headings[at])):
         return True
     return distinct == len(top) > 1 or distinct > max(10, len(top) / 2)
 
@@ -97,10 +109,8 @@ def _are_row_numbers(plain: Plain, at: int) -> bool:
     labels = plain.texts[at]
     if GENE_HEADING.fullmatch(plain.headings[at]):
         return False
-    return all(
-        label.isdecimal() and len(label) <= len(str(len(labels))) + 2
-        for label in labels[:: 1 + len(labels) // 500]
-    )
+    sample = labels[:: 1 + len(labels) // 500]
+    return all(label.isdecimal() and len(label) < 12 and int(label) <= 20 * len(labels) for label in sample)
 
 
 def _columns(values: Floats, chosen: Sequence[int]) -> Floats:
@@ -147,7 +157,7 @@ def _by_rows(plain: Plain, ids: list[int], samples: list[int], wanted: Sequence[
     if not samples:
         raise DataError("It has no columns of numbers to be the observations.")
     values, notes = _columns(plain.values, samples), []
-    labels: Sequence[str] = [f"x{row}" for row in range(len(values))]
+    labels: Sequence[str] = default_names(len(values))
     namings = {plain.names[at]: plain.texts[at].tolist() for at in [*ids, *plain.texts]}
     naming = best_naming(namings, wanted) if namings else None
     if naming is not None:
@@ -155,7 +165,7 @@ def _by_rows(plain: Plain, ids: list[int], samples: list[int], wanted: Sequence[
     observed = set(samples)
     left_out = [name for at, name in enumerate(plain.names) if at not in observed and name != naming]
     if left_out:
-        notes.append(f"Left out {len(left_out):,} columns that describe the variables: {preview(left_out)}.")
+        notes.append(f"Left out the columns that describe the variables: {preview(left_out)}.")
     is_gene = ~pd.Index(labels).isin(_READ_SUMMARIES)
     if not is_gene.all():
         notes.append(

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from covary.data.adapter import as_table, named
+from covary.data.adapter import from_matrix
 from covary.data.arrays import Matrix
 from covary.data.errors import DataError
 from covary.data.names import preview, suggestion
@@ -52,13 +52,11 @@ def read_matrix_market(source: Source, options: Options) -> Table:
         if 2 * entries > source.size:
             raise DataError(f"It is truncated: it claims {entries:,} entries in {source.size:,} bytes.")
         check_memory(32 * entries)
-        # SciPy goes by the suffix of a path, and its parser needs the last line to be complete.
-        content = source.read()
-        matrix = mmread(io.BytesIO(content if content.endswith(b"\n") else content + b"\n"), spmatrix=False)
-    fields = list(zip(*features, strict=False))
+        matrix = mmread(_complete(source), spmatrix=False)
+    fields = list(zip(*(line.split("\t") for line in features), strict=False))
     namings = {"symbols": fields[min(1, len(fields) - 1)], "ids": fields[0]}
     kinds = fields[2] if len(fields) > 2 else ()
-    return _table(sparse.csr_array(matrix.T), [row[0] for row in barcodes], namings, kinds, options)
+    return _table(sparse.csr_array(matrix.T), barcodes, namings, kinds, options)
 
 
 def read_tenx_group(group: Any, options: Options) -> Table:
@@ -84,7 +82,16 @@ def read_tenx_group(group: Any, options: Options) -> Table:
     return _table(matrix, strings("barcodes"), namings, kinds, options)
 
 
-def _beside(matrix: Path, *lists: str) -> list[list[str]]:
+def _complete(source: Source) -> Path | BinaryIO:
+    """SciPy's parser needs the last line to have its end, and goes by the suffix of a path."""
+    with source.open() as file:
+        file.seek(-1, io.SEEK_END)
+        if file.read() != b"\n":
+            return io.BytesIO(source.read() + b"\n")
+    return source.path_or_buffer() if source.path.suffix == ".mtx" else source.open()
+
+
+def _beside(matrix: Path, *lists: str) -> list[str]:
     prefix = matrix.name.rpartition("matrix.mtx")[0]  # GEO puts the sample's accession first
     for path in (matrix.with_name(f"{prefix}{name}.tsv{ending}") for name in lists for ending in ("", ".gz")):
         if path.is_file():
@@ -92,7 +99,7 @@ def _beside(matrix: Path, *lists: str) -> list[list[str]]:
                 text = decode(open_source(path).read()).decode()
             except DataError as error:
                 raise DataError(f"{path.name}: {error}") from error
-            return [line.split("\t") for line in text.split("\n") if line]
+            return list(filter(None, text.split("\n")))
     raise DataError(f"A 10x matrix needs {prefix}{lists[0]}.tsv or {prefix}{lists[0]}.tsv.gz beside it.")
 
 
@@ -122,5 +129,5 @@ def _table(
     elif len(counts) > 1:
         listed = ", ".join(f"{count:,} {kind!r}" for kind, count in counts.items())
         notes.append(f"The features are {listed}; {flag('layer')} chooses one type.")
-    table = named(as_table(matrix), names)
+    table = from_matrix(matrix, names)
     return replace(table, row_labels=row_labels, annotations=annotations, notes=(*notes, *table.notes))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from charset_normalizer import from_bytes
 
 from covary.data.arrays import Ints
 from covary.data.errors import DataError
@@ -28,42 +29,50 @@ _BYTES_PER_CELL, _BYTES_PER_LINE = 24, 64
 def decode(content: bytes, encoding: str | None = None) -> bytes:
     """The text as UTF-8, with composed accents and `\\n` line ends."""
     if encoding or not content.isascii():
-        from charset_normalizer import from_bytes
-
-        # Tables are not prose, so no encoding is turned down for how its text looks.
+        # Tables are not prose, so the first encoding that fits is taken, however its text looks.
         candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-        match = from_bytes(
-            content, cp_isolation=candidates, threshold=np.inf, preemptive_behaviour=False
-        ).best()
+        match = from_bytes(content, 1, 1, np.inf, cp_isolation=candidates, preemptive_behaviour=False).best()
         if match is None:
-            raise DataError(f"It is binary, or text in another encoding; name that with {flag('encoding')}.")
+            raise _not_text()
         content = unicodedata.normalize("NFC", str(match)).encode()
     head = content[:4096]
     if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > 0.04 * len(head):
-        raise DataError("It is binary, and in none of the formats that covary reads.")
+        raise _not_text()
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
+def _not_text() -> DataError:
+    return DataError(
+        f"It is binary, in none of the formats that covary reads, or is text that needs {flag('encoding')}."
+    )
+
+
 def find_delimiter(text: bytes) -> str:
-    """The delimiter of the typical lines, which leaves out titles, comments and footnotes."""
-    head = b"".join(line[:20_000].rstrip(b"\n") + b"\n" for line in islice(io.BytesIO(text), 500))
-    # Quoted text, padding and the decimal commas of numbers set off by spaces separate nothing.
-    sample = re.sub(r'"[^"]{0,1000}"', "x", head.decode(errors="ignore"))
-    sample = re.sub(r"(?<!\S)-?\d+,\d\S* +-?\d+(,\d\S*)?( +-?\d+(,\d\S*)?)*(?!\S)", "0 0", sample)
-    lines = [re.sub(" +", " ", line).strip(" ") for line in sample.split("\n") if not line.startswith("#")]
-    lines = [line for line in lines if line.strip(_DELIMITERS)]
-    lines.sort(key=lambda line: [line.count(delimiter) for delimiter in _DELIMITERS])
-    typical = lines[len(lines) // 2 :][: 1 + min(len(lines) // 8, 8)]
+    """The delimiter of the table's own lines."""
+    sample, candidates = _table_lines(text)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
-        # Cut at 20,000 bytes, the lines of a wide table no longer hold the same number of cells.
-        whole = all(len(line) < 5000 for line in typical)
-        return sniffer.sniff(
-            re.sub("['\"]", "", "\n".join(typical if whole else typical[:1])), _DELIMITERS
-        ).delimiter
+        return sniffer.sniff("\n".join(sample), candidates).delimiter
     except csv.Error:
         return "\t"  # one column
+
+
+def _table_lines(text: bytes) -> tuple[list[str], str]:
+    """A few typical lines, unlike titles and footnotes, and the delimiters that fit their header."""
+    head = b"".join(line[:20_000].rstrip(b"\n") + b"\n" for line in islice(io.BytesIO(text), 500))
+    # Quoted text, padding and the decimal commas of numbers set off by spaces separate nothing.
+    sample = re.sub(r'"[^"]{0,1000}"|["\']', "x", head.decode(errors="ignore"))
+    sample = re.sub(r"(?<!\S)-?\d+,\d[\d.eE+-]*( +-?\d[\d.,eE+-]*)+(?!\S)", "0 0", sample)
+    lines = [re.sub(" +", " ", line).strip(" ") for line in sample.split("\n") if not line.startswith("#")]
+    lines = [line for line in lines if line.strip(_DELIMITERS)] or [""]
+    typical = sorted(lines, key=lambda line: list(map(line.count, _DELIMITERS)))[len(lines) // 2 :]
+    typical = typical[: 1 + min(len(lines) // 8, 8)]
+    marks = [mark for mark in _DELIMITERS.strip(" ") if mark in typical[0]]
+    first = next(at for at, line in enumerate(lines) if all(mark in line for mark in marks))
+    shared = [mark for mark in marks if first and lines[first - 1].count(mark) == typical[0].count(mark)]
+    # Cut at 20,000 bytes, the lines of a wide table no longer hold the same number of cells.
+    return typical if max(map(len, typical)) < 5000 else typical[:1], "".join(shared) or _DELIMITERS
 
 
 def split(text: bytes, delimiter: str, first_line: int = 1) -> Grid:

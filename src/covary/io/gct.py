@@ -1,17 +1,14 @@
-"""Tab-separated expression matrices with genes in rows: GCT and featureCounts."""
+"""The Broad Institute's GCT expression matrices."""
 
 import re
-
-import numpy as np
 
 from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.io.block import regular_block
 from covary.io.columns import read_columns
-from covary.io.numbers import WORD, Parsed, parse
+from covary.io.numbers import parse_tabs
 from covary.io.options import Options
 from covary.io.plain import to_table
-from covary.io.text import split
 
 
 def read_gct(text: bytes, options: Options) -> Table:
@@ -30,18 +27,3 @@ def read_gct(text: bytes, options: Options) -> Table:
             f"{found[1]:,}. The file is truncated, or was edited without correcting that line."
         )
     return to_table(read_columns(parsed, block, options, 1 + gene_facts), options, "rows")
-
-
-def read_feature_counts(text: bytes, options: Options) -> Table:
-    """The output of featureCounts, without its columns of coordinates and extra attributes."""
-    parsed = parse_tabs(text, re.match(rb"(#.*\n)*", text).end(), len(text), options)  # type: ignore[union-attr]
-    block = regular_block(parsed)
-    kinds = parsed.grid.rectangle(parsed.kinds, block.rows, len(block.headings))
-    attributes = np.flatnonzero(np.mean(kinds <= WORD, axis=0) > 0.5)
-    return to_table(read_columns(parsed, block, options, max([5, *attributes]) + 1), options, "rows")
-
-
-def parse_tabs(text: bytes, start: int, stop: int, options: Options) -> Parsed:
-    """The tab-separated cells in part of a file."""
-    grid = split(text[start:stop], "\t", first_line=1 + text.count(b"\n", 0, start))
-    return parse(grid, options)
