@@ -21,8 +21,7 @@ class TestBounded(Contract):
         values = np.nan_to_num(np.asarray(data), posinf=0)
         seen = values[np.asarray(options.get("counts", np.ones(len(values)))) > 0]
         low, high = seen.min(axis=0), seen.max(axis=0)
-        bounds = [(low[0], high[0]), (low[-1], None), (None, high[-1])][: len(low)]
-        bounds[1:2] = [(low[1], None)] if len(low) > 1 else []
+        bounds = [[(a, b), (a, None), (None, b)][at] for at, (a, b) in enumerate(zip(low, high, strict=True))]
         return cv.KDE.fit(data, bandwidth="scott", factor=1.5, bounds=bounds, **options)
 
 

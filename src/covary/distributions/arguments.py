@@ -47,6 +47,17 @@ def as_fractions(argument: str, values: Any) -> Floats:
     return numbers
 
 
+def as_number(argument: str, value: Any) -> float:
+    number = as_finite(argument, value)
+    if number.ndim:
+        raise DataError(f"{argument} must be one number, not {number.size}.")
+    return float(number)
+
+
+def as_fraction(argument: str, value: Any) -> float:
+    return as_number(f"{argument}=", as_fractions(argument, value))
+
+
 def as_count(argument: str, value: Any, least: int = 0) -> int:
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if not whole or isinstance(value, bool) or value < least:

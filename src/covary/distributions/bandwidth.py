@@ -1,7 +1,7 @@
 """A kernel's covariance from what the user gave: numbers, a matrix, or the name of a rule."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,16 @@ from covary.data.names import preview
 from covary.distributions.arguments import as_finite
 from covary.distributions.bandwidth_search import Search, reference_factor
 from covary.distributions.bulk import Bulk, require_spread
+from covary.distributions.kde_pilot import Pilot, is_affordable
+from covary.distributions.kde_tails import tail_scales
 from covary.distributions.observations import Observations
 from covary.distributions.per_variable import by_position
-from covary.distributions.sharpening import can_sharpen, sharpened
-from covary.numerics.bulk import covariance
+from covary.distributions.sharpening import sharpening_moves
 from covary.numerics.covariance import Covariance
+from covary.numerics.moments import Moments
 
 RULES = ("auto", "scott", "silverman", "plugin", "cv")
+_MOSTLY_TAILS = 0.25
 
 
 def given_bandwidth(bandwidth: Any, names: Sequence[str]) -> Covariance:
@@ -40,25 +43,48 @@ def given_bandwidth(bandwidth: Any, names: Sequence[str]) -> Covariance:
     return kernel
 
 
+class Placement(NamedTuple):
+    """The kernels' covariance, means and multiples of its width. Only "auto" moves or scales them."""
+
+    kernel: Covariance
+    centres: Floats
+    scales: Floats | None = None
+
+
 def apply_rule(
     rule: str, rows: Observations, bounds: Floats, factor: float | None, *, sharpen: bool
-) -> tuple[Covariance, Floats]:
-    """The kernel's covariance under a rule, and the kernels' centres, which only "auto" moves."""
+) -> Placement:
+    """The kernels under a rule. Without `sharpen`, "auto" takes the plug-in's covariance."""
     check_choice("bandwidth", rule, RULES)
     if rule in ("scott", "silverman"):
-        return Covariance(_normal_reference(rule, rows, factor)), rows.values
-    search = Search(Bulk.of(rows), bounds)
-    multiple = (factor or 1) ** 2
-    if rule == "auto" and sharpen and can_sharpen(rows, search.walls):
-        kernel = Covariance(multiple * search.for_sharpening())
-        return kernel, sharpened(rows, kernel, search.centre, search.walls)
-    return Covariance(
-        multiple * (search.cross_validated() if rule == "cv" else search.plug_in())
-    ), rows.values
+        return Placement(Covariance(_normal_reference(rule, rows, factor)), rows.values)
+    bulk, multiple = Bulk.of(rows), (factor or 1) ** 2
+    search = Search(bulk, bounds)
+    if rule != "auto" or not is_affordable(rows, search.walls):
+        matrix = search.cross_validated() if rule == "cv" else search.plug_in()
+        return Placement(Covariance(multiple * matrix), rows.values)
+    kernel = Covariance(multiple * (search.for_sharpening() if sharpen else search.plug_in()))
+    pilot = Pilot(rows, kernel, search.centre, search.walls)
+    scales = tail_scales(pilot, bulk.size / bulk.kept)
+    if scales is not None and pilot.shares @ (scales > 1) > _MOSTLY_TAILS:
+        # A shape that was fitted to a narrow peak does not suit all these wider kernels.
+        rounder = search.rounded(kernel.matrix)
+        if not np.allclose(rounder.diagonal(), kernel.matrix.diagonal(), rtol=0.05, atol=0):
+            kernel = Covariance(rounder)
+            pilot = Pilot(rows, kernel, search.centre, search.walls)
+            scales = tail_scales(pilot, bulk.size / bulk.kept)
+    moves = np.zeros_like(pilot.points)
+    # Among few neighbours the slope is noise, so widened kernels stay where they are.
+    crowded = slice(None) if scales is None else scales == 1
+    if sharpen and len(moves[crowded]):
+        moves[crowded] = sharpening_moves(pilot.density, pilot.points[crowded]) @ pilot.to_data
+    centres = pilot.for_rows(moves)
+    centres += rows.values
+    return Placement(kernel, centres, None if scales is None else pilot.for_rows(scales))
 
 
 def _normal_reference(rule: str, rows: Observations, factor: float | None) -> Floats:
-    cov, size, width = covariance(rows.values, rows.weights), rows.size, len(rows.names)
+    cov, size, width = Moments.of(rows.values, rows.weights).cov, rows.size, len(rows.names)
     require_spread(rows, cov)
     if size <= 1:
         raise DataError(f"The weights or counts amount to {size:g} rows; {rule!r} needs more than one.")

@@ -23,6 +23,9 @@ from covary.numerics.roughness import SIDES, binned_roughness, pairwise_roughnes
 _ORDER, _TARGET, _RATIO, _RATIO_GROWTH = 3, 3.0, 0.565, 0.045
 # The kernel's least and greatest width, as multiples of the bulk's normal-reference bandwidth.
 _NARROWEST, _WIDEST, _WIDEST_SHARPENED = 0.001, 1.15, 2.5
+# Data that are mostly spikes, such as normalised counts, also have streaks off them that are no density.
+_NARROWEST_BESIDE_SPIKES = 0.8
+_MOST_ECCENTRIC = 2
 # Kernels half a step wide leave a ripple of 1.4% over rounded values.
 _LEAST_STEPS = 0.5
 _MOST_ROUNDS, _SETTLED = 40, 0.005
@@ -57,7 +60,7 @@ class Search:
         self.centre = bulk.median
         self.walls = np.where(self._reached(bounds), bounds, [-np.inf, np.inf])
         free = np.isinf(self.walls).all(axis=1)
-        self._coupled = np.outer(free, free) | np.eye(len(free), dtype=bool)
+        self._coupled = np.outer(free, free) | np.eye(len(bounds), dtype=np.bool_)
         self._shape = bulk.cov / np.outer(self._unit, self._unit) * self._coupled
         # Beyond three dimensions images are too many, and a wall only makes the kernel a little narrower.
         self._mirrors = not free.all() and self._dimensions in SIDES
@@ -85,6 +88,14 @@ class Search:
             scale *= 2 ** ((after - before) / (8 * (before - 2 * at + after)))
         return self._for_all_rows(start * scale**2, order=1)
 
+    def rounded(self, kernel: Floats) -> Floats:
+        """The kernel, widened where it is far thinner beside the bulk than in its widest direction."""
+        shape = self._shape * np.outer(self._unit, self._unit)
+        whitener = matrix_power(self._shape, -0.5) / self._unit
+        values, vectors = np.linalg.eigh(whitener @ kernel @ whitener.T)
+        root = shape @ whitener.T @ vectors
+        return (root * np.maximum(values, values[-1] / _MOST_ECCENTRIC**2)) @ root.T * self._coupled  # type: ignore[no-any-return]
+
     def _plug_in(self) -> Floats:
         size, width = max(self._sample.size, 4), self._dimensions
         reference = reference_factor(size, width)
@@ -109,7 +120,7 @@ class Search:
             kernel = self._floored(bounded(kernel, ceiling, np.minimum))
             if np.abs(whitener @ kernel @ whitener - np.eye(self._dimensions)).max() < 2 * _SETTLED:
                 break
-        return kernel
+        return kernel  # type: ignore[no-any-return]
 
     def _roughness(self, pilot: Floats, order: int) -> Floats:
         (points, shares, _), whitener = self._sample, matrix_power(pilot, -0.5)
@@ -134,12 +145,13 @@ class Search:
 
     def _floored(self, kernel: Floats) -> Floats:
         steps = _LEAST_STEPS * np.minimum(self._bulk.resolution / self._unit, 1)
-        narrowest = _NARROWEST * reference_factor(self._bulk.size, self._dimensions)
-        return bounded(kernel, np.diag(steps**2) + narrowest**2 * self._shape, np.maximum) * self._coupled
+        least = _NARROWEST + _NARROWEST_BESIDE_SPIKES * (1 - self._bulk.kept)
+        narrowest = least * reference_factor(self._bulk.size, self._dimensions)
+        return bounded(kernel, np.diag(steps**2) + narrowest**2 * self._shape, np.maximum) * self._coupled  # type: ignore[no-any-return]
 
     def _for_all_rows(self, kernel: Floats, order: int) -> Floats:
         shrinkage = (self._sample.size / self._bulk.size) ** (2 / (2 * order + 2 + self._dimensions))
-        return self._floored(kernel * shrinkage) * np.outer(self._unit, self._unit)
+        return self._floored(kernel * shrinkage) * np.outer(self._unit, self._unit)  # type: ignore[no-any-return]
 
     @cached_property
     def _sample(self) -> _Sample:

@@ -26,6 +26,7 @@ class Bulk:
         cov: Their covariance, with far rows weighed down.
         resolution: The step that each variable was rounded to, or 0.
         size: How many independent rows they are worth. Unrounded rows that repeat are copies, not evidence.
+        kept: The share of the weight that levelling the spikes left.
     """
 
     rows: Observations
@@ -33,11 +34,12 @@ class Bulk:
     cov: Floats
     resolution: Floats
     size: float
+    kept: float
 
     @classmethod
     def of(cls, rows: Observations) -> "Bulk":
         """Summarise rows, refusing those that have no density."""
-        tallies = _tallies(rows)
+        total, tallies = rows.total, _tallies(rows)
         cov = bulk_covariance(rows.values, rows.weights, tallies)
         require_spread(rows, cov)
         tied = [len(tally.values) < len(rows.values) or rows.counts is not None for tally in tallies]
@@ -54,7 +56,7 @@ class Bulk:
         if all(tied) and not resolution.all():
             shares = np.bincount(row_groups(rows.values), rows.shares)
             size = min(size, 1 / float(shares @ shares))
-        return cls(rows, tallies, cov, resolution, max(size, 2))
+        return cls(rows, tallies, cov, resolution, max(size, 2), rows.total / total)
 
     @property
     def median(self) -> Floats:

@@ -52,7 +52,7 @@ def read_table(table: Any) -> Contingency:
 
 
 def _positions(size: int) -> Floats:
-    return np.arange(size + 1) - 0.5
+    return np.linspace(-0.5, size - 0.5, size + 1)
 
 
 def _cells(axis: "pd.Index[Any]") -> tuple[Any, Floats | None]:

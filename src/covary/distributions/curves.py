@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from covary.data.arrays import Floats
 from covary.distributions.arguments import as_finite, as_fractions
+from covary.numerics.quantiles import invert
 
 if TYPE_CHECKING:
     from covary.distributions.distribution import Distribution
-
-_MOST_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,27 +51,12 @@ def conditional_curve(pair: "Distribution", at: ArrayLike | None, quantiles: Arr
     return Curve(pair.names[1], pair.names[0], values, table[0], table[1], levels, table[2:])
 
 
-def invert_cdf(model: "Distribution", shares: Floats, start: Floats | None = None) -> Floats:
-    """Quantiles of one variable by Newton's method on the nearer tail's log mass, kept within a bracket."""
-    mean, sd = model.mean[0], model.sd[0]
-    # Cantelli's inequality brackets every quantile; the margin covers moments that are themselves estimates.
-    low, high = mean - 1.1 * sd * np.sqrt(1 / shares), mean + 1.1 * sd * np.sqrt(1 / (1 - shares))
-    x = np.full(len(shares), mean) if start is None else np.clip(start, low, high)
-    upper = shares > 0.5
-    target, sign = np.log(np.where(upper, 1 - shares, shares)), np.where(upper, -1, 1)
-    at = np.arange(len(shares))
-    for _ in range(_MOST_STEPS):
-        here = x[at]
-        box = np.where(upper[at], here, -np.inf), np.where(upper[at], np.inf, here)
-        log_tail = model._log_probability(box[0][:, None], box[1][:, None])[0]
-        excess = sign[at] * (log_tail - target[at])
-        low[at], high[at] = np.where(excess < 0, here, low[at]), np.where(excess < 0, high[at], here)
-        with np.errstate(over="ignore", invalid="ignore"):
-            newton = here - excess * np.exp(log_tail - model._logpdf(here[:, None]))
-        middle = (low[at] + high[at]) / 2
-        settled = (np.abs(excess) < 1e-11) | (middle <= low[at]) | (middle >= high[at])
-        x[at] = np.where(settled, here, np.where((newton > low[at]) & (newton < high[at]), newton, middle))
-        at = at[~settled]
-        if not len(at):
-            break
-    return x
+def invert_cdf(model: "Distribution", shares: Floats) -> Floats:
+    """The quantiles of any distribution of one variable."""
+    return invert(
+        lambda low, high: model._log_probability(low[:, None], high[:, None])[0],
+        lambda x: model._logpdf(x[:, None]),
+        model.mean[0],
+        model.sd[0],
+        shares,
+    )

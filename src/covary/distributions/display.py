@@ -3,6 +3,8 @@
 from html import escape
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from covary.data.names import preview
 
 if TYPE_CHECKING:
@@ -11,30 +13,49 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_CORRELATED = 20, 8
 
 
-def as_line(model: "Distribution") -> str:
-    details = "".join(f"; {name}: {value}" for name, value in model._details().items())
-    return f"{type(model).__name__}({preview(model.names)}{details})"
+def as_line(model: "Distribution", *, with_moments: bool = False) -> str:
+    details = model._details()
+    if with_moments:
+        moments = {
+            "mean": model.mean,
+            "sd": model.sd,
+            "corr": model.corr[np.triu_indices(model.dimensions, 1)],
+        }
+        details = {
+            name: ", ".join(f"{x:.4g}" for x in each) for name, each in moments.items() if len(each)
+        } | details
+    facts = "".join(f"; {name}: {value}" for name, value in details.items())
+    return f"{type(model).__name__}({preview(model.names)}{facts})"
 
 
 def as_text(model: "Distribution") -> str:
-    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in _rows(model)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    return "\n".join([_title(model), *table, *_remarks(model)])
+    lines = [_title(model)]
+    for table in _rows(model), *model._tables():
+        rows = [list(map(_printable, row)) for row in table]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    return "\n".join([*lines, *map(_printable, _remarks(model))])
 
 
 def as_html(model: "Distribution") -> str:
     def line(tag: str, row: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
 
-    head, *body = _rows(model)
+    tables = "".join(
+        f"<table><thead>{line('th', head)}</thead>"
+        f"<tbody>{''.join(line('td', row) for row in body)}</tbody></table>"
+        for head, *body in (_rows(model), *model._tables())
+    )
     remarks = "".join(f"<div>{escape(remark)}</div>" for remark in _remarks(model))
     # The classes stop MathJax 2 and 3 from reading dollar signs in names as mathematics.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><strong>{escape(_title(model))}</strong><table>'
-        f"<thead>{line('th', head)}</thead><tbody>{''.join(line('td', row) for row in body)}</tbody>"
-        f"</table>{remarks}</div>"
+        f'<div class="tex2jax_ignore mathjax_ignore"><strong>{escape(_title(model))}</strong>'
+        f"{tables}{remarks}</div>"
     )
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
 
 
 def _title(model: "Distribution") -> str:

@@ -193,7 +193,11 @@ class Distribution(Hooks):
 
     def _at_points(self, function: Callable[[Floats], Floats], points: Data, at_infinity: float) -> Floats:
         """`function` of the finite points, in the shape that the points came in."""
-        rows, shape = arguments.as_points(points, self.names)
+        return self._at_rows(function, *arguments.as_points(points, self.names), at_infinity)
+
+    def _at_rows(
+        self, function: Callable[[Floats], Floats], rows: Floats, shape: tuple[int, ...], at_infinity: float
+    ) -> Floats:
         if len(rows) and np.isfinite(rows).all():
             return function(rows).reshape(shape)[()]
         values = np.where(np.isnan(rows).any(axis=1), np.nan, at_infinity)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from scipy import special
 
+INTEGRATED = "quasi-Monte Carlo"
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -56,7 +58,10 @@ class Estimate:
     def __repr__(self) -> str:
         low, high = self.interval
         parts = [f"{self.value:.6g}"]
-        if low < high:
+        if self.method == INTEGRATED and self.n is None:
+            # An interval here would be mistaken for the uncertainty of the fit.
+            parts.append(f"integration error {self.uncertainty:.1g}")
+        elif low < high:
             digits = 4 if high - low > 1e-3 * abs(self.value) else 8
             parts.append(f"{100 * self.level:g}% interval {low:.{digits}g} to {high:.{digits}g}")
         parts.append(self.method)

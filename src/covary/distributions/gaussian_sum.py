@@ -3,17 +3,21 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy import special
 
-from covary.data.arrays import Floats
+from covary.data.arrays import Floats, Ints
 from covary.distributions.distribution import Distribution
 from covary.numerics.boxes import log_box_probability
 from covary.numerics.gaussian import PAIRS_AT_ONCE, Components, log_sum_exp
+from covary.numerics.lattice import winding_order
 from covary.numerics.polygon import Polygon, standard_normal_mass
-from covary.numerics.threads import spans
+from covary.numerics.quantiles import coarsened, sum_quantiles
+from covary.numerics.threads import spans, thread_map
+
+_EDGES_AT_ONCE = 1 << 15
 
 
 class GaussianSum(Distribution):
@@ -37,7 +41,8 @@ class GaussianSum(Distribution):
         return reduce(np.logaddexp, (batch.log_density(points) for batch in self._batches))
 
     def _from_uniform(self, uniform: Floats) -> Floats:
-        chosen = np.searchsorted(self._cumulative_weights, uniform[:, 0])
+        order, cumulative = self._winding
+        chosen = order[np.searchsorted(cumulative, uniform[:, 0])]
         standard, first = special.ndtri(uniform[:, 1:]), 0
         draws = np.empty_like(standard)
         for batch in self._batches:
@@ -86,15 +91,36 @@ class GaussianSum(Distribution):
             return super()._polygon_probability(polygon)
         edges, total = np.array(polygon.boundary()), np.zeros(2)
         for batch in self._batches:
-            for rows in spans(len(batch), max(1, PAIRS_AT_ONCE // max(1, edges.size))):
-                part = batch.take(rows)
-                white = (edges[:, None] - part.means[:, None]) @ part.covariance.whitener.T
-                total += np.array(standard_normal_mass(*white / part.scale_column[:, None])) @ np.exp(
-                    part.log_weights
-                )
+            parts = [
+                batch.take(rows)
+                for rows in spans(len(batch), max(1, _EDGES_AT_ONCE // max(1, edges.shape[1])))
+            ]
+            total += np.sum(thread_map(partial(_enclosed, edges, len(batch) == 1), parts), axis=0)
         return float(np.clip(total[0], 0, 1)), float(total[1])
+
+    def _quantile(self, shares: Floats) -> Floats:
+        if np.isfinite(self._support()).any() or not all(batch.covariance.rank for batch in self._batches):
+            return super()._quantile(shares)
+        return sum_quantiles([coarsened(batch) for batch in self._batches], shares)
+
+    @cached_property
+    def _winding(self) -> tuple[Ints, Floats]:
+        """An order of the components, and their cumulative weights in it."""
+        single = len(self._batches) == 1
+        log_weights = np.concatenate([batch.log_weights for batch in self._batches])
+        order = winding_order(self._batches[0].means) if single else np.arange(len(log_weights))
+        cumulative = np.cumsum(np.exp(log_weights[order]))
+        return order, cumulative / cumulative[-1]
 
     @cached_property
     def _cumulative_weights(self) -> Floats:
         cumulative = np.cumsum(np.exp(np.concatenate([batch.log_weights for batch in self._batches])))
         return cumulative / cumulative[-1]  # type: ignore[no-any-return]
+
+
+def _enclosed(edges: Floats, tails: bool, batch: Components) -> Floats:
+    """The mass of some components within (2, e, 2) edges, and its error."""
+    white = (
+        (edges[:, None] - batch.means[:, None]) @ batch.covariance.whitener.T / batch.scale_column[:, None]
+    )
+    return np.array(standard_normal_mass(white[0], white[1], tails=tails)) @ np.exp(batch.log_weights)  # type: ignore[no-any-return]

@@ -85,10 +85,11 @@ class Histogram(Distribution):
             array([1., 2.])
         """
         rows, edges = choose_edges(as_observations(data, weights=weights, counts=counts), bins, range)
-        table, outside = count_cells(rows.values, edges, rows.weights)
+        table, outside, finite = count_cells(rows.values, edges, rows.weights)
         # Counting first spares clean data a scan for gaps, which would take as long again.
-        if outside and (complete := rows.complete()) is not rows:
-            rows, (table, outside) = complete, count_cells(complete.values, edges, complete.weights)
+        if not finite:
+            rows = rows.complete()
+            table, outside, _ = count_cells(rows.values, edges, rows.weights)
         if not table.any():
             raise DataError("Every row lies outside the bins; widen range= or the edges.")
         seen = len(rows.values) if rows.counts is None else rows.counts.sum()
@@ -119,7 +120,7 @@ class Histogram(Distribution):
         chosen = as_names(read.names if names is None else names, read.counts.ndim)
         if edges is not None:
             edges = [edges] if len(chosen) == 1 and np.ndim(edges) < 2 else edges
-            if not np.iterable(edges) or len(edges) != len(chosen):
+            if not np.iterable(edges) or len(list(edges)) != len(chosen):
                 raise DataError(f"edges= needs one list for each of {preview(chosen)}.")
         cuts = read.edges if edges is None else map(as_edges, chosen, edges)
         return cls(read.counts + _as_pseudocount(pseudocount), cuts, chosen, read.notes, read.labels)
@@ -260,7 +261,7 @@ class Histogram(Distribution):
 
     @cached_property
     def _volumes(self) -> Floats:
-        return reduce(np.multiply.outer, map(cells.widths, self.edges))  # type: ignore[no-any-return]
+        return reduce(np.multiply.outer, map(cells.widths, self.edges))
 
     @cached_property
     def _log_density(self) -> Floats:
@@ -276,7 +277,9 @@ class Histogram(Distribution):
         return levels, below / below[-1]
 
     def _summed(self, kept: list[int]) -> Floats:
-        return np.einsum(self.counts, range(self.dimensions), kept)  # type: ignore[no-any-return]
+        others = tuple(at for at in range(self.dimensions) if at not in kept)
+        summed: Floats = self.counts.sum(axis=others)
+        return summed.transpose(np.argsort(np.argsort(kept)))
 
     def _of(self, counts: Floats, kept: list[int]) -> "Histogram":
         edges, labels = [self.edges[at] for at in kept], [self.labels[at] for at in kept]

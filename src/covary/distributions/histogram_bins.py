@@ -90,7 +90,7 @@ def _within(rows: Observations, ranges: Floats) -> Observations:
     inside = ((rows.values >= ranges[:, 0]) & (rows.values <= ranges[:, 1])).all(axis=1)
     if not inside.any():
         raise DataError("Every row lies outside range=; widen it.")
-    return rows.take(inside)
+    return rows.take(np.asarray(inside))
 
 
 def _even(name: str, column: Floats, count: int, ends: Floats) -> Floats:
@@ -124,7 +124,7 @@ def _automatic(bulk: Bulk, at: int, ends: Floats) -> Floats:
         np.isfinite(ends), ends, [min(tally.values[0], edges[0]), max(tally.values[-1], edges[-1])]
     )
     edges = np.r_[-_growing(-edges[0], -first, width)[::-1], edges, _growing(edges[-1], last, width)]
-    return np.r_[first, edges[(edges > first) & (edges < last)], last]
+    return np.r_[first, edges[(edges > first) & (edges < last)], last]  # type: ignore[no-any-return]
 
 
 def _on_steps(values: Floats, step: float) -> bool:

@@ -101,6 +101,10 @@ class Hooks(ABC):
         """Short facts for `repr` and `summary`, such as {"components": "3"}."""
         return {}
 
+    def _tables(self) -> list[list[list[str]]]:
+        """Further tables for `summary` and notebooks, each a list of rows of text with its header first."""
+        return []
+
     # General answers, most from fixed quasi-random draws. Override them with exact or faster ones.
 
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:
@@ -144,7 +148,9 @@ class Hooks(ABC):
 
     def _mass_below(self, log_density: Floats) -> Floats:
         """The mass that lies at a lower density than each of these."""
-        return np.searchsorted(np.sort(self._draw_logpdf), log_density) / len(self._draws)
+        # Draws cannot resolve less than one draw's share, so only an impossible point gets zero.
+        lower = np.searchsorted(np.sort(self._draw_logpdf), log_density)
+        return np.maximum(lower, log_density > -np.inf) / len(self._draws)
 
     def _outline(self, log_density: float) -> contours.Outline:
         """The boundary of a two-dimensional level set."""

@@ -9,20 +9,19 @@ from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.data.names import preview
 from covary.distributions.arguments import unnamed
-from covary.distributions.estimate import Estimate
+from covary.distributions.estimate import INTEGRATED, Estimate
 from covary.numerics import lattice
 
 if TYPE_CHECKING:
     from covary.distributions.distribution import Distribution
 
 CLOSED_FORM = "closed form"
-_INTEGRATED = "quasi-Monte Carlo"
 
 
 def expectation(values: Floats) -> Estimate:
     """The mean of a function, from its values at a distribution's `_draws`."""
     mean, error = lattice.mean_and_error(values)
-    return Estimate(mean, _INTEGRATED, error)
+    return Estimate(mean, INTEGRATED, error)
 
 
 def aligned(other: "Distribution", names: Sequence[str]) -> "Distribution":

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -54,9 +54,9 @@ class KDE(GaussianSum):
 
         Args:
             bandwidth: The kernel's sd in data units (one number, or one for each variable), its covariance
-                matrix, or a rule. "auto" fits a full matrix and sharpens the data against bias (Choi and
-                Hall, 1999). "plugin" and "cv" fit a full matrix for a plain estimate. "scott" scales the
-                data's covariance and "silverman" its diagonal, as suits normal data.
+                matrix, or a rule. "auto" fits a full matrix, sharpens the data against bias (Choi and Hall,
+                1999) and widens the kernels in heavy tails. "plugin" and "cv" fit a full matrix for a plain
+                estimate. "scott" scales the data's covariance and "silverman" its diagonal.
             factor: Replaces the rule's constant, which is 1 except in "silverman".
             adaptive: Widen kernels where data are sparse, by the density to the power -1/2 (Abramson,
                 1982), or to minus this number.
@@ -76,11 +76,11 @@ class KDE(GaussianSum):
                 f"factor={factor!r} must be a number above zero, and goes only with a rule's name."
             )
         if isinstance(bandwidth, str):
-            kernel, centres = apply_rule(bandwidth, rows, limits, factor, sharpen=not sensitivity)
+            kernel, centres, scales = apply_rule(bandwidth, rows, limits, factor, sharpen=not sensitivity)
         else:
-            kernel, centres = given_bandwidth(bandwidth, rows.names), rows.values
+            kernel, centres, scales = given_bandwidth(bandwidth, rows.names), rows.values, None
         log_weights = _equal_weights(len(centres)) if rows.weights is None else np.log(rows.shares)
-        kernels = Components(np.array(centres, order="C"), kernel, log_weights)
+        kernels = Components(np.array(centres, order="C"), kernel, log_weights, scales)
         fitted = build(kernels, limits, rows.names, rows.notes)
         if not sensitivity:
             return fitted
@@ -88,8 +88,10 @@ class KDE(GaussianSum):
         octaves = np.clip(
             sensitivity * (rows.shares @ logs - logs) / np.log(2), -_MOST_OCTAVES, _MOST_OCTAVES
         )
-        scales = 2 ** (np.rint(octaves * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE)
-        return build(replace(kernels, scales=scales), limits, rows.names, rows.notes)
+        adapted = 2 ** (np.rint(octaves * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE)
+        if scales is not None:
+            adapted = np.maximum(adapted, scales * (scales > 1))
+        return build(replace(kernels, scales=adapted), limits, rows.names, rows.notes)
 
     @property
     def bandwidth(self) -> Floats:
@@ -113,7 +115,7 @@ class KDE(GaussianSum):
 
     @cached_property
     def scales(self) -> Floats:
-        """Each kernel's width as a multiple of `bandwidth`; all 1 unless adaptive."""
+        """Each kernel's width as a multiple of `bandwidth`; all 1 unless adaptive, or in heavy tails."""
         return frozen(np.broadcast_to(self._kernels.scale_column[:, 0], len(self._kernels)))
 
     @property
@@ -134,19 +136,25 @@ class KDE(GaussianSum):
         return evaluate(self._whitened(points)) - self._kernels.covariance.log_det / 2
 
     def _grid_density(self, axes: Sequence[Floats]) -> Floats:
-        kernels, density = self._kernels, np.zeros([len(axis) for axis in axes])
+        kernels, parts = self._kernels, []
+        unbinned = np.zeros(len(kernels), dtype=bool)
         for scale, rows in by_scale(kernels.scales):
-            weights = None if self._equal else np.exp(kernels.log_weights[rows])
+            weights = None if self._equal and kernels.scales is None else np.exp(kernels.log_weights[rows])
             part = binned_density(kernels.means[rows], weights, kernels.covariance, scale, axes)
             if part is None:
-                logs = self._sum.log_density(self._whitened(grids.mesh(axes)), tails=False)
-                return np.exp(logs - kernels.covariance.log_det / 2).reshape(density.shape)  # type: ignore[no-any-return]
-            density += part
-        return density / len(kernels) if self._equal else density
+                unbinned[rows] = True
+            else:
+                parts.append(part)
+        if unbinned.any():
+            rest = self if unbinned.all() else KDE(kernels.take(unbinned), self.names)
+            logs = rest._sum.log_density(rest._whitened(grids.mesh(axes)), tails=False)
+            parts.append(np.exp(logs - kernels.covariance.log_det / 2).reshape([len(axis) for axis in axes]))
+        return reduce(np.add, parts)
 
     def _extent(self) -> Floats:
         typical = self._kernels.take(self._typical_rows)
-        reach = 3 * typical.scale_column * self.bandwidth
+        # The few widest kernels would fill the view with their faint skirts.
+        reach = 3 * np.minimum(typical.scale_column, 2) * self.bandwidth
         return grids.bulk_limits(np.vstack([typical.means - reach, typical.means + reach]), self._support())
 
     def _rebuilt(self, batches: list[Components], names: tuple[str, ...]) -> Distribution:
@@ -194,7 +202,7 @@ class KDE(GaussianSum):
 
     @cached_property
     def _origin(self) -> Floats:
-        return np.median(self._kernels.means[:: 1 + len(self._kernels) // 100], axis=0)  # type: ignore[no-any-return]
+        return np.median(self._kernels.means[:: 1 + len(self._kernels) // 100], axis=0)
 
     @cached_property
     def _sum(self) -> KernelSum:

@@ -13,7 +13,6 @@ from covary.distributions.arguments import frozen
 from covary.distributions.distribution import Distribution
 from covary.distributions.kde import KDE, build
 from covary.numerics import folding
-from covary.numerics.bulk import covariance
 from covary.numerics.gaussian import Components, log_sum_exp
 from covary.numerics.polygon import Polygon
 from covary.numerics.threads import spans
@@ -153,7 +152,7 @@ class BoundedKDE(KDE):
             )
             within += np.diag(variances @ self.weights[rows])
             means[rows] = centres.T
-        return self.weights @ means, covariance(means, self.weights) + within
+        return self.weights @ means, np.atleast_2d(np.cov(means.T, aweights=self.weights, ddof=0)) + within
 
     def _images(self, variables: Sequence[int] | None = None) -> Iterator[folding.Image]:
         """Every image of the box, or of its side along some variables, starting with the box itself."""

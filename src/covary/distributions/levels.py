@@ -8,7 +8,7 @@ import numpy as np
 
 from covary.data.arrays import Bools, Data, Floats
 from covary.data.errors import DataError
-from covary.distributions.arguments import as_finite, as_fractions
+from covary.distributions.arguments import as_fraction, as_number
 from covary.distributions.contours import Outline
 
 if TYPE_CHECKING:
@@ -50,11 +50,11 @@ class LevelSet:
 
 def level_set(model: "Distribution", mass: float | None, density: float | None) -> LevelSet:
     if density is None:
-        share = float(as_fractions("mass", 0.95 if mass is None else mass))
+        share = as_fraction("mass", 0.95 if mass is None else mass)
         return LevelSet(model, share, model._level_holding(share))
     if mass is not None:
         raise DataError("Give either mass= or density=, not both.")
-    if as_finite("density=", density) <= 0:
+    if as_number("density=", density) <= 0:
         raise DataError(f"density={density!r} must be above zero.")
     level = np.log([density])
     return LevelSet(model, 1 - float(model._mass_below(level)[0]), float(level[0]))

@@ -20,6 +20,9 @@ from covary.distributions.observations import as_observations
 from covary.numerics.covariance import Covariance
 from covary.numerics.gaussian import Components, log_sum_exp
 
+# A summary shows this many variables and components.
+_MOST_SHOWN, _MOST_LISTED = 6, 20
+
 
 class Mixture(GaussianSum):
     """A weighted sum of normals over the same variables.
@@ -151,6 +154,17 @@ class Mixture(GaussianSum):
     def _rebuilt(self, batches: list[Components], names: tuple[str, ...]) -> "Mixture":
         return self._assembled(batches, names)
 
+    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
+        chosen = np.searchsorted(self._cumulative_weights, rng.random(n), side="right")
+        counts = np.bincount(chosen, minlength=len(self._batches)).tolist()
+        grouped = np.vstack(
+            [part._sample(count, rng) for part, count in zip(self.components, counts, strict=True)]
+        )
+        # Small integers sort in linear time.
+        places = np.empty(n, dtype=np.intp)
+        places[np.argsort(chosen.astype(np.min_scalar_type(len(counts))), kind="stable")] = np.arange(n)
+        return grouped.take(places, axis=0)
+
     def _state(self) -> dict[str, Any]:
         return {
             "log_weights": np.concatenate([batch.log_weights for batch in self._batches]),
@@ -171,11 +185,19 @@ class Mixture(GaussianSum):
         return cls._assembled([Components(*part) for part in parts], names, notes, selection)
 
     def _details(self) -> dict[str, str]:
-        details = {
-            "components": str(len(self.weights)),
-            "weights": ", ".join(f"{w:.3g}" for w in self.weights[:10]),
-        }
-        return details if self.n is None else {**details, "n": f"{round(self.n, 1):,.12g}"}
+        details = {"components": str(len(self.weights))}
+        return (
+            details
+            if self.n is None
+            else {**details, "n": f"{round(self.n, 1):,.12g}", "BIC": f"{self.bic:.1f}"}
+        )
+
+    def _tables(self) -> list[list[list[str]]]:
+        rows = [["component", "weight", *(f"{name} (sd)" for name in self.names[:_MOST_SHOWN])]]
+        for number, (weight, part) in enumerate(zip(self.weights, self.components, strict=True)):
+            cells = [f"{mean:.5g} ({sd:.3g})" for mean, sd in zip(part.mean, part.sd, strict=True)]
+            rows.append([str(number), f"{weight:.3g}", *cells[:_MOST_SHOWN]])
+        return [rows[: 1 + _MOST_LISTED]]
 
     def _modes(self) -> Floats:
         return modes.search(self, np.vstack([batch.means for batch in self._batches]))

@@ -1,7 +1,7 @@
 """Fitting a mixture of normals, and choosing how many.
 
-scikit-learn finds each fit on a sample of standardised rows. It takes no weights and its regulariser is
-absolute, so a few more EM steps here finish the fit on the weighted rows, in their own units.
+scikit-learn starts each fit on a sample of standardised rows. It takes no weights and its regulariser is
+absolute, so further EM steps here finish the fit on the weighted rows, in their own units.
 """
 
 import warnings
@@ -15,6 +15,7 @@ from covary.distributions import normal_fit
 from covary.distributions.observations import Observations
 from covary.numerics.covariance import Covariance
 from covary.numerics.gaussian import Components, log_sum_exp
+from covary.numerics.mixture_steps import Parts, Rows
 from covary.numerics.moments import Moments
 
 _STARTING_ROWS, _SEARCH_ROWS = 2000, 20_000
@@ -22,6 +23,7 @@ _STARTING_ROWS, _SEARCH_ROWS = 2000, 20_000
 _PATIENCE = 2
 # EM ends when a step gains less than this many nats over all rows, a small part of one standard error.
 _SEARCH_GAIN, _FINAL_GAIN, _MOST_STEPS = 0.05, 1e-3, 300
+_STEPS_ON_ALL, _TRIAL_STEPS, _SUSPECTS = 3, 15, 100
 
 
 class Selection(NamedTuple):
@@ -37,43 +39,56 @@ def parameter_count(components: int, width: int) -> int:
 
 
 def fit(rows: Observations, components: int | None, most: int) -> tuple[list[Components], Selection]:
-    width = len(rows.names)
+    width, n = len(rows.names), rows.size
     single = _one_component(rows)
     sample = rows.representatives(_SEARCH_ROWS)
-    few = rows if len(rows.values) <= _SEARCH_ROWS else Observations(sample, rows.names)
-    floor = _narrowest(sample, single.covariance.sd)
+    floor = _narrowest(sample, np.sqrt(single.covs[0].diagonal()))
     possible = len(np.unique(sample, axis=0))
     if components is not None and components > possible:
         raise DataError(f"components={components} needs as many different rows, but there are {possible}.")
-
-    def likelihood(batches: list[Components]) -> float:
-        return rows.size * float(rows.shares @ log_sum_exp(_log_terms(batches, rows), 0))
+    every = Rows(rows.values, rows.shares)
+    few = every if len(rows.values) <= _SEARCH_ROWS else Rows(sample, np.full(len(sample), 1 / len(sample)))
 
     def bic(count: int, log_likelihood: float) -> float:
-        return parameter_count(count, width) * float(np.log(rows.size)) - 2 * log_likelihood
+        return parameter_count(count, width) * float(np.log(n)) - 2 * log_likelihood
 
-    fits, bics = {}, {}
-    affordable = int(min(most, possible, max(1, rows.size / parameter_count(1, width))))
-    for count in [components] if components else range(1, affordable + 1):
-        fits[count] = (
-            [single] if count == 1 else _improved(_started(sample, count, floor), few, floor, _SEARCH_GAIN)
-        )
-        bics[count] = bic(count, likelihood(fits[count]))
+    def fitted(start: Parts) -> tuple[float, Parts]:
+        parts = _improved(start, few, floor, _SEARCH_GAIN / min(n, _SEARCH_ROWS))
+        if few is not every:
+            # Otherwise the sample's own error would count against the larger mixtures.
+            parts = _improved(parts, every, floor, 1 / n, _STEPS_ON_ALL)
+        return bic(len(parts.weights), n * every.step(parts)[0]), parts
+
+    fits, bics = {1: single}, {} if components and components > 1 else {1: bic(1, n * every.step(single)[0])}
+    best, affordable = 1, int(min(most, possible, n / parameter_count(1, width)))
+    for count in range(max(2, components or 2), (components or affordable) + 1):
+        bics[count], fits[count] = fitted(_started(sample, count, floor))
+        # A fresh start misses a rare population, so also look among the rows that fewer components fit worst.
+        fewer = fits.get(count - 1) or fitted(_started(sample, count - 1, floor))[1]
+        trial = _improved(_with_another(fewer, sample, floor), few, floor, 1 / n, _TRIAL_STEPS)
+        if few.step(trial)[0] > few.step(fits[count])[0]:
+            score, parts = fitted(trial)
+            if score < bics[count] and n * parts.weights[-1] >= _neighbours(width):
+                bics[count], fits[count] = score, parts
         best = min(bics, key=bics.__getitem__)
         if count - best >= _PATIENCE:
             break
     # The tolerance grows with large data, whose every step is costly and whose start is already close.
-    final = (
-        fits[best] if best == 1 else _improved(fits[best], rows, floor, max(_FINAL_GAIN, 1e-6 * rows.size))
-    )
-    log_likelihood = likelihood(final)
+    final = single if best == 1 else _improved(fits[best], every, floor, max(_FINAL_GAIN / n, 1e-7))
+    log_likelihood = n * every.step(final)[0]
     bics[best] = bic(best, log_likelihood)
-    return sorted(final, key=lambda batch: -batch.log_weights[0]), Selection(
-        rows.size, log_likelihood, list(bics.items())
-    )
+    return _as_batches(final), Selection(n, log_likelihood, list(bics.items()))
 
 
-def _one_component(rows: Observations) -> Components:
+def _as_batches(parts: Parts) -> list[Components]:
+    """The components, heaviest first."""
+    return [
+        Components(parts.means[k : k + 1], Covariance(parts.covs[k]), np.log(parts.weights[k : k + 1]))
+        for k in np.argsort(-parts.weights, kind="stable")
+    ]
+
+
+def _one_component(rows: Observations) -> Parts:
     n, width = rows.values.shape
     if n <= width:
         raise DataError(
@@ -85,9 +100,10 @@ def _one_component(rows: Observations) -> Components:
     if covariance.singular:
         raise DataError(
             f"No density exists, because these are constant or exactly related: "
-            f"{rows.named(covariance.degenerate)}. Leave one out."
+            f"{rows.named(covariance.degenerate)}. Leave one out, or remove any outlier "
+            "vast enough to make them seem so."
         )
-    return Components(moments.mean[None], covariance, np.zeros(1))
+    return Parts(np.ones(1), moments.mean[None], covariance.matrix[None])
 
 
 def _narrowest(sample: Floats, sd: Floats) -> Floats:
@@ -101,7 +117,7 @@ def _narrowest(sample: Floats, sd: Floats) -> Floats:
     return np.array(usual) / np.sqrt(2 * np.pi)  # type: ignore[no-any-return]
 
 
-def _started(sample: Floats, count: int, floor: Floats) -> list[Components]:
+def _started(sample: Floats, count: int, floor: Floats) -> Parts:
     from sklearn.mixture import GaussianMixture
 
     rng = np.random.default_rng(0)
@@ -110,42 +126,58 @@ def _started(sample: Floats, count: int, floor: Floats) -> list[Components]:
     # Noise as wide as the floor stands in for it here, and clipping keeps far outliers from spoiling the
     # arithmetic. Both shape only the start.
     chosen = rng.permutation(sample)[: max(_STARTING_ROWS, 10 * count * len(floor))]
-    standard = np.clip((chosen + floor * rng.normal(size=chosen.shape) - centre) / scale, -1e4, 1e4)
+    chosen += floor * rng.normal(size=chosen.shape)
+    standard = np.clip((chosen - centre) / scale, -1e4, 1e4)
     with warnings.catch_warnings(action="ignore"):
-        found = GaussianMixture(count, n_init=3, random_state=0).fit(standard)
-    return [
-        Components(
-            (centre + scale * mean)[None], _floored(cov * np.outer(scale, scale), floor), np.log([weight])
-        )
-        for weight, mean, cov in zip(found.weights_, found.means_, found.covariances_, strict=True)
-    ]
+        shares = GaussianMixture(count, n_init=3, random_state=0).fit(standard).predict_proba(standard)
+    groups = [Moments.of(chosen, column + 1e-200) for column in shares.T]
+    return Parts(
+        np.array([group.total / len(chosen) for group in groups]),
+        np.array([group.mean for group in groups]),
+        _floored(np.array([group.cov for group in groups]), floor),
+    )
 
 
-def _improved(batches: list[Components], rows: Observations, floor: Floats, gain: float) -> list[Components]:
-    """EM steps on the weighted rows, until one gains too little."""
-    shares, before = rows.shares, -np.inf
-    for _ in range(_MOST_STEPS):
-        terms = _log_terms(batches, rows)
-        total = log_sum_exp(terms, 0)
-        if (shares @ total - before) * rows.size < gain:
+def _neighbours(width: int) -> int:
+    """The fewest rows that count as a population."""
+    return 4 * (width + 1)
+
+
+def _with_another(parts: Parts, sample: Floats, floor: Floats) -> Parts:
+    """The mixture with a small component added where the rows are densest beside what it expects."""
+    from scipy.spatial.distance import cdist
+
+    width, logs = len(floor), log_sum_exp(np.array([b.log_density(sample) for b in _as_batches(parts)]), 0)
+    count = min(_neighbours(width), len(sample))
+    standard = sample / np.sqrt(parts.weights @ parts.covs.diagonal(axis1=1, axis2=2))
+    suspects = np.argsort(logs, kind="stable")[:_SUSPECTS]
+    distances = cdist(standard[suspects], standard)
+    nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    radii = np.take_along_axis(distances, nearest, axis=1).max(axis=1)
+    group = Moments.of(sample[nearest[np.argmin(logs[nearest].max(axis=1) + width * np.log(radii + 1e-9))]])
+    share = count / (count + len(sample))
+    return Parts(
+        np.r_[parts.weights * (1 - share), share],
+        np.vstack([parts.means, group.mean]),
+        np.vstack([parts.covs, _floored(group.cov[None], floor)]),
+    )
+
+
+def _improved(parts: Parts, rows: Rows, floor: Floats, gain: float, steps: int = _MOST_STEPS) -> Parts:
+    """EM steps, until one gains less than `gain` nats a row."""
+    before = -np.inf
+    for _ in range(steps):
+        likelihood, following = rows.step(parts)
+        if likelihood - before < gain:
             break
-        before = shares @ total
-        # The tiny addition keeps a component that has lost all its rows defined.
-        parts = [Moments.of(rows.values, weights) for weights in np.exp(terms - total) * shares + 1e-200]
-        batches = [
-            Components(part.mean[None], _floored(part.cov, floor), np.log([part.total])) for part in parts
-        ]
-    return batches
+        before, parts = likelihood, following._replace(covs=_floored(following.covs, floor))
+    return parts
 
 
-def _log_terms(batches: list[Components], rows: Observations) -> Floats:
-    return np.array([batch.log_density(rows.values) for batch in batches])
-
-
-def _floored(cov: Floats, floor: Floats) -> Covariance:
-    """The most likely covariance that is in no direction narrower than `floor`."""
+def _floored(covs: Floats, floor: Floats) -> Floats:
+    """The most likely covariances that are in no direction narrower than `floor`."""
     units = np.outer(floor, floor)
-    values, vectors = np.linalg.eigh(cov / units)
-    lift = (vectors * np.maximum(1 - values, 0)) @ vectors.T * units
-    # The last term keeps a component that stretches to a far outlier from being singular.
-    return Covariance(cov + lift + 1e-11 * np.diag(cov.diagonal()))
+    values, vectors = np.linalg.eigh(covs / units)
+    lift = (vectors * np.maximum(1 - values, 0)[:, None]) @ vectors.transpose(0, 2, 1) * units
+    # The last factor keeps a component that stretches to a far outlier from being singular.
+    return (covs + lift) * (1 + 1e-11 * np.eye(len(floor)))  # type: ignore[no-any-return]

@@ -13,14 +13,15 @@ from scipy import special
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError, check_choice
 from covary.data.names import Key, default_names, preview
-from covary.distributions import arguments, normal_fit, normal_information
+from covary.distributions import arguments, display, normal_fit, normal_information
 from covary.distributions.contours import Outline
 from covary.distributions.distribution import Distribution, Keys, Seed
 from covary.distributions.ellipse import Ellipse
 from covary.distributions.estimate import Estimate
 from covary.distributions.gaussian_sum import GaussianSum
 from covary.distributions.information import CLOSED_FORM
-from covary.distributions.normal_inference import Fit, Parameters
+from covary.distributions.normal_inference import Fit
+from covary.distributions.normal_results import FitResults
 from covary.distributions.regression import Regression
 from covary.numerics.covariance import Covariance, correlation
 from covary.numerics.gaussian import Components
@@ -35,7 +36,7 @@ _SOURCES: dict[str, Source] = {
 }
 
 
-class Normal(GaussianSum):
+class Normal(GaussianSum, FitResults):
     """The normal distribution with a given mean and covariance, which may be singular.
 
     >>> heights = Normal.bivariate(175, 176, 7, 7, 0.5, names=["father", "son"])
@@ -78,7 +79,8 @@ class Normal(GaussianSum):
         names: Iterable[str] | None = None,
     ) -> Self:
         """The normal of two variables with these means, standard deviations and correlation."""
-        if not (sd_x >= 0 and sd_y >= 0):
+        sd_x, sd_y, rho = map(arguments.as_number, ("sd_x", "sd_y", "rho"), (sd_x, sd_y, rho))
+        if sd_x < 0 or sd_y < 0:
             raise DataError(f"Standard deviations must be zero or more, but sd_x={sd_x} and sd_y={sd_y}.")
         if not -1 <= rho <= 1:
             raise DataError(f"rho={rho} is not a correlation: it must lie from -1 to 1.")
@@ -167,7 +169,7 @@ class Normal(GaussianSum):
         white = arguments.as_finite("The source's values", source(np.random.default_rng(rng), shape))
         if white.shape != shape:
             raise DataError(f"source= was asked for shape {shape} but returned {white.shape}.")
-        return self.unwhiten(white)
+        return self._centre + white @ self._covariance.root.T
 
     def marginal(self, *variables: Keys) -> "Normal":
         return cast(Normal, super().marginal(*variables))
@@ -206,72 +208,26 @@ class Normal(GaussianSum):
     def ellipse(self, mass: float | None = None, *, sigma: float | None = None) -> Ellipse:
         """The ellipse or ellipsoid that holds `mass` (0.95 by default), or of Mahalanobis radius `sigma`."""
         if sigma is None:
-            mass = float(arguments.as_fractions("mass", 0.95 if mass is None else mass))
+            mass = arguments.as_fraction("mass", 0.95 if mass is None else mass)
             sigma = float(np.sqrt(2 * special.gammaincinv(self.rank / 2, mass))) if self.rank else 0.0
-        elif mass is not None or not arguments.as_finite("sigma=", sigma) > 0:
+        elif mass is not None or not arguments.as_number("sigma=", sigma) > 0:
             raise DataError(f"Give either mass= or a positive sigma=, not mass={mass} and sigma={sigma}.")
         else:
             mass = float(special.gammainc(self.rank / 2, sigma**2 / 2))
         return Ellipse(self.names, self._centre, self._covariance, float(sigma), mass)
 
-    # For a fitted normal.
+    def __repr__(self) -> str:
+        return display.as_line(self, with_moments=self.dimensions <= 3)
 
-    @property
-    def n(self) -> float | None:
-        """The effective number of rows that were fitted; None if the parameters were given."""
-        return None if self._fit is None else self._fit.n
-
-    @property
-    def log_likelihood(self) -> float:
-        fit = self._record("A log-likelihood", classical=False)
-        if fit.log_likelihood is not None:
-            return fit.log_likelihood
-        if fit.biased or fit.mean_sizes is not None:
-            raise DataError(
-                f"The {fit.method} fit has no log-likelihood for these variables; fit them alone."
-            )
-        return fit.n * self._covariance.log_peak - self.rank * (fit.n - fit.ddof) / 2
-
-    @property
-    def aic(self) -> float:
-        self._record("AIC")
-        return 2 * normal_fit.parameter_count(self.dimensions) - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        penalty = float(np.log(self._record("BIC").n))
-        return penalty * normal_fit.parameter_count(self.dimensions) - 2 * self.log_likelihood
-
-    @property
-    def standard_errors(self) -> Parameters:
-        return self._record("A standard error").standard_errors(self.cov)
-
-    def confidence_intervals(self, level: float = 0.95) -> Parameters:
-        """An interval for each mean, standard deviation and correlation, assuming that the data is normal."""
-        level = float(arguments.as_fractions("level", level))
-        return self._record("A confidence interval").intervals(self.mean, self.cov, level)
-
-    def confidence_region(self, mass: float = 0.95) -> Ellipse:
-        """The ellipse that holds the true mean in this share of samples (Hotelling)."""
-        return self._hotelling(mass, new_point=False)
-
-    def prediction_region(self, mass: float = 0.95) -> Ellipse:
-        """The ellipse that holds a new point with this probability, allowing for the error of the fit."""
-        return self._hotelling(mass, new_point=True)
-
-    def _hotelling(self, mass: float, new_point: bool) -> Ellipse:
-        mass = float(arguments.as_fractions("mass", mass))
-        radius = self._record("This region").hotelling_radius(self.rank, mass, new_point=new_point)
-        return Ellipse(self.names, self._centre, self._covariance, radius, mass)
-
-    def _record(self, what: str, classical: bool = True) -> Fit:
-        if self._fit is None:
-            raise DataError(f"{what} needs a normal that came from Normal.fit, or a marginal of one.")
-        if classical and self._fit.biased:
-            raise DataError(
-                f"{what} has no formula for a fit by {self._fit.method}; bootstrap the fit instead."
-            )
-        return self._fit
+    def _at_points(self, function: Callable[[Floats], Floats], points: Data, at_infinity: float) -> Floats:
+        # At full rank a gap or an infinity shows in the result, which is quicker to scan than the points.
+        rows, shape = arguments.as_points(points, self.names)
+        if len(rows) > 100 and not self._covariance.singular:
+            with np.errstate(invalid="ignore"):
+                values = function(rows)
+            if np.isfinite(values).all():
+                return values.reshape(shape)
+        return self._at_rows(function, rows, shape, at_infinity)
 
     def _with_record(self, fit: Fit | None, notes: Sequence[str]) -> Self:
         """Finish a normal that has just been made."""

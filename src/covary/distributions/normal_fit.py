@@ -19,9 +19,8 @@ from covary.distributions.observations import Observations, as_observations
 from covary.numerics.covariance import Covariance, correlation
 from covary.numerics.moments import Moments
 
-MOST_VARIABLES = 10_000
 # The robust search sees this many rows; its final reweighting sees them all.
-_ROBUST_ROWS, _ROBUST_KEEPS = 2000, 0.975
+_ROBUST_ROWS, _ROBUST_KEEPS, _READMISSIONS = 2000, 0.975, 5
 
 
 class Fitted(NamedTuple):
@@ -72,11 +71,6 @@ class _Totals:
     def _matched(self, chunk: Observations) -> Observations:
         self.names = self.names or chunk.names
         self.notes += [note for note in chunk.notes if note not in self.notes]
-        if len(self.names) > MOST_VARIABLES:
-            raise DataError(
-                f"A covariance of {len(self.names):,} variables is too large; choose at most "
-                f"{MOST_VARIABLES:,}. If the variables are in rows, transpose the data."
-            )
         if chunk.names == self.names:
             return chunk
         if set(chunk.names) != set(self.names):
@@ -131,7 +125,7 @@ def fit(
         whole, start = _inliers(whole.complete(), notes)
         record = replace(record, method="minimum covariance determinant", biased=True)
     share = _shrinkage_share(shrinkage, start, n, whole)
-    mean, cov = gapped.maximise(share) if gapped else (start.mean, shrunk(start.cov, share))
+    mean, cov = gapped.maximise(share, n) if gapped else (start.mean, shrunk(start.cov, share))
     covariance = Covariance(cov * (n / (n - ddof)), totals.names)
     if shrinkage:
         record = replace(
@@ -215,9 +209,16 @@ def _inliers(rows: Observations, notes: list[str]) -> tuple[Observations, Moment
     # Scale so that the median distance is that of a normal.
     inflation = np.median(covariance.squared_distance(sample, raw.mean)) / special.chdtri(width, 0.5)
     cut = special.chdtri(width, 1 - _ROBUST_KEEPS)
-    kept = rows.take(covariance.squared_distance(rows.values, raw.mean) <= cut * inflation)
-    notes.append(
-        f"The robust fit set aside {len(rows.values) - len(kept.values):,} of {len(rows.values):,} rows."
-    )
-    moments = Moments.of(kept.values, kept.weights)
-    return kept, replace(moments, scatter=moments.scatter * _ROBUST_KEEPS / special.chdtr(width + 2, cut))
+    near = covariance.squared_distance(rows.values, raw.mean) <= cut * inflation
+    # With few rows the core is too tight and shuts out good ones, which return if the rest would predict them.
+    for rounds_left in range(_READMISSIONS, -1, -1):
+        kept = rows.take(near)
+        moments = Moments.of(kept.values, kept.weights)
+        untrimming = special.chdtr(width, cut) / special.chdtr(width + 2, cut)
+        moments = replace(moments, scatter=moments.scatter * untrimming)
+        if not rounds_left or kept.size <= width:
+            break
+        cut = Fit(kept.size, 0, "").hotelling_radius(width, _ROBUST_KEEPS, new_point=True) ** 2
+        near |= Covariance(moments.cov).squared_distance(rows.values, moments.mean) <= cut
+    notes.append(f"The robust fit set aside {(~near).sum():,} of {len(near):,} rows.")
+    return kept, moments

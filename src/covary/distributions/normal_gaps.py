@@ -15,7 +15,9 @@ from covary.numerics.covariance import Covariance, correlation
 from covary.numerics.moments import Moments
 from covary.numerics.threads import spans
 
-_MOST_STEPS, _TOLERANCE = 5000, 1e-9
+_MOST_ROUNDS = 500
+# A shrunk fit has no optimum to reproduce, so its steps need only fall to this share of a standard error.
+_TOLERANCE, _SHRUNK_TOLERANCE = 1e-9, 0.03
 # The observed information takes an E-step per parameter. Wider fits count the rows that have each pair.
 _WIDEST_INFORMATION = 12
 
@@ -58,23 +60,45 @@ class GappedRows:
         )
         return self._with_complete(Moments.of(np.where(self.gaps, mean, self.values), self.weights))
 
-    def maximise(self, shrinkage: float) -> tuple[Floats, Floats]:
-        """The mean and covariance at which EM settles."""
+    def maximise(self, shrinkage: float, n: float) -> tuple[Floats, Floats]:
+        """The mean and covariance at which EM settles, for rows that amount to `n`."""
         if not shrinkage and not self.together.all():
             pair = preview([self.names[at] for at in np.argwhere(self.together == 0)[0]])
             raise DataError(f"No row has both of {pair}, so their correlation is unknown. Leave one out.")
         start = self.filled_with_means()
-        mean, cov = start.mean, np.diag(start.cov.diagonal())
-        for _ in range(_MOST_STEPS):
-            expected = self._expect(mean, cov)[0]
-            following = shrunk(expected.cov, shrinkage)
+        sd = np.sqrt(start.cov.diagonal() / self.together.diagonal())
+        unit = np.where(sd > 0, sd, 1)
+
+        # A state is the mean above the covariance, in standard units.
+        def unpacked(state: Floats) -> tuple[Floats, Floats]:
+            return start.mean + unit * state[0], state[1:] * np.outer(unit, unit)
+
+        def step(state: Floats) -> Floats:
+            expected = self._expect(*unpacked(state))[0]
+            return (
+                np.vstack([expected.mean - start.mean, shrunk(expected.cov, shrinkage) / unit[:, None]])
+                / unit
+            )
+
+        tolerance = _SHRUNK_TOLERANCE / np.sqrt(n) if shrinkage else _TOLERANCE
+        tolerance += 1e-15 * np.abs(start.mean / unit).max()
+        state, longest = np.vstack([np.zeros(len(sd)), np.diag(sd > 0)]), 1.0
+        for _ in range(_MOST_ROUNDS):
+            once = step(state)
             # Judging steps in whitened units shows a slide towards a singular covariance for what it is.
-            whitener = self._factored(following).whitener
-            moved = np.abs(whitener @ (following - cov) @ whitener.T).max()
-            mean, cov, before = expected.mean, following, mean
-            slack = _TOLERANCE + 1e-15 * np.abs(whitener) @ np.abs(mean)
-            if moved < slack.max() and (np.abs(whitener @ (mean - before)) < slack).all():
-                return mean, cov
+            whitener, move = self._factored(once[1:]).whitener, once - state
+            if np.abs(np.vstack([move[0], whitener @ move[1:]]) @ whitener.T).max() < tolerance:
+                return unpacked(once)
+            # Leap along the path of two steps (Varadhan and Roland, 2008), but not towards singularity.
+            bend = step(once) - once - move
+            leap = np.clip(np.linalg.norm(move) / (np.linalg.norm(bend) + 1e-300), 1, longest)
+            longest *= 4 if leap == longest else 1
+            while True:
+                landing = state + 2 * leap * move + leap**2 * bend
+                if leap == 1 or np.linalg.eigvalsh(whitener @ landing[1:] @ whitener.T).min(initial=1) > 0.5:
+                    break
+                leap = max(1, leap / 2)
+            state = step(landing)
         raise DataError(
             "Too many values are missing for the fit to settle. Leave out the emptiest variables, or pass "
             "shrinkage='auto' or missing='drop'."

@@ -26,4 +26,5 @@ def mutual_information(covariance: Covariance, x: list[int], y: list[int], given
     if joint.rank < first.rank + second.rank:
         return np.inf
     cross = first.whitener @ joint.matrix[: len(x), len(x) :] @ second.whitener.T
-    return 0.0 - float(np.log1p(-(np.linalg.svd(cross, compute_uv=False) ** 2)).sum()) / 2
+    canonical = np.linalg.svd(cross, compute_uv=False)
+    return np.inf if (canonical >= 1).any() else 0.0 - float(np.log1p(-(canonical**2)).sum()) / 2

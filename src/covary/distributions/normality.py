@@ -7,7 +7,7 @@ from scipy import special
 
 from covary.data.arrays import Data, Floats, Ints
 from covary.data.errors import DataError
-from covary.distributions.observations import as_observations
+from covary.distributions.observations import Observations, as_observations
 from covary.numerics.covariance import Covariance
 from covary.numerics.moments import Moments
 from covary.numerics.threads import spans, thread_map
@@ -42,7 +42,7 @@ class Normality:
 
     Attributes:
         skewness: Mardia's (1970) chi-square statistic, with his small-sample correction below 20 rows.
-        kurtosis: Mardia's z, which is positive for heavy tails.
+        kurtosis: Mardia's z, which is positive for heavy tails; with his exact moments below d (d + 2) rows.
         henze_zirkler: The test of Henze and Zirkler (1990), which given enough rows detects any departure.
     """
 
@@ -76,26 +76,34 @@ def normality(data: Data) -> Normality:
         raise DataError(
             f"Testing {width:,} variables needs more than {width + 1:,} complete rows, not {n:,}."
         )
-    moments = Moments.of(rows.values)
-    covariance = Covariance(moments.cov)
-    if covariance.singular:
-        raise DataError(
-            f"These are constant or exactly related: {rows.named(covariance.degenerate)}. Leave one out."
-        )
-    white = (rows.values - moments.mean) @ covariance.whitener.T
+    white = _whitened(rows.values, rows)
     squared = np.square(white).sum(axis=1)
-    z = float((np.mean(squared**2) - width * (width + 2)) / np.sqrt(8 * width * (width + 2) / n))
     order = np.argsort(squared, kind="stable")
     complete = np.flatnonzero(~np.isnan(every.values).any(axis=1))
     qq = QQ(special.chdtri(width, (n - 0.5 - np.arange(n)) / n), squared[order], complete[order])
-    if n > _MOST_PAIRED_ROWS:
-        sample = rows.representatives(_MOST_PAIRED_ROWS)
-        paired = Moments.of(sample)
-        few = (sample - paired.mean) @ Covariance(paired.cov).whitener.T
-    kurtosis = Test(z, float(2 * special.ndtr(-abs(z))), n)
-    return Normality(
-        _skewness(white), kurtosis, _henze_zirkler(few if n > _MOST_PAIRED_ROWS else white), qq, rows.notes
-    )
+    paired = white if n <= _MOST_PAIRED_ROWS else _whitened(rows.representatives(_MOST_PAIRED_ROWS), rows)
+    return Normality(_skewness(white), _kurtosis(squared, width), _henze_zirkler(paired), qq, rows.notes)
+
+
+def _whitened(values: Floats, rows: Observations) -> Floats:
+    moments = Moments.of(values)
+    covariance = Covariance(moments.cov)
+    if covariance.singular and values is rows.values:
+        raise DataError(
+            f"These are constant or exactly related: {rows.named(covariance.degenerate)}. Leave one out."
+        )
+    return (values - moments.mean) @ covariance.whitener.T
+
+
+def _kurtosis(squared: Floats, d: int) -> Test:
+    n, moment, limit = len(squared), np.mean(squared**2), d * (d + 2)
+    if n >= limit:
+        z = (moment - limit) / np.sqrt(8 * limit / n)
+    else:
+        # The limiting mean is too high by more than 0.7 standard errors here, so use the exact moments.
+        variance = 8 * limit * (n - 3) * (n - d - 1) * (n - d + 1) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+        z = (moment - limit * (n - 1) / (n + 1)) / np.sqrt(variance) if variance else 0.0
+    return Test(float(z), float(2 * special.ndtr(-abs(z))), n)
 
 
 def _skewness(white: Floats) -> Test:
@@ -120,19 +128,21 @@ def _henze_zirkler(white: Floats) -> Test:
     tiles = spans(n, _TILE)
 
     def with_earlier(at: int) -> float:
-        sums = [np.exp(left[tiles[at]] @ right[:, other]).sum() for other in tiles[: at + 1]]
-        return float(2 * sum(sums) - sums[-1])
+        own = np.tril(np.exp(left[tiles[at]] @ right[:, tiles[at]]), -1).sum()
+        return float(own + sum(np.exp(left[tiles[at]] @ right[:, other]).sum() for other in tiles[:at]))
 
-    pairs = sum(thread_map(with_earlier, range(len(tiles))))
+    pairs = 2 * sum(thread_map(with_earlier, range(len(tiles))))
     a, w = 1 + 2 * b, (1 + b) * (1 + 3 * b)
     singles = np.exp(-b * squared / (2 * (1 + b))).sum() * (1 + b) ** (-d / 2)
+    # The statistic and its mean are kept less 1: with many variables, rounding would swamp the rest.
     statistic = float(pairs / n - 2 * singles + n * a ** (-d / 2))
-    # The statistic is about lognormal, with this mean and variance.
-    mean = 1 - a ** (-d / 2) * (1 + d * b / a + d * (d + 2) * b**2 / (2 * a**2))
+    mean = -(a ** (-d / 2)) * (1 + d * b / a + d * (d + 2) * b**2 / (2 * a**2))
     variance = (
         2 * (1 + 4 * b) ** (-d / 2)
         + 2 * a**-d * (1 + 2 * d * b**2 / a**2 + 3 * d * (d + 2) * b**4 / (4 * a**4))
         - 4 * w ** (-d / 2) * (1 + 3 * d * b**2 / (2 * w) + d * (d + 2) * b**4 / (2 * w**2))
     )
-    spread = np.log1p(variance / mean**2)
-    return Test(statistic, float(special.ndtr(-(np.log(statistic / mean) + spread / 2) / np.sqrt(spread))), n)
+    # It is about lognormal.
+    spread = np.log1p(variance / (1 + mean) ** 2)
+    z = (np.log1p(statistic) - np.log1p(mean) + spread / 2) / np.sqrt(spread) if spread else -np.inf
+    return Test(1 + statistic, float(special.ndtr(-z)), n)

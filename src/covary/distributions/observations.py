@@ -12,6 +12,10 @@ from covary.data.arrays import Bools, Data, Floats
 from covary.data.errors import DataError
 from covary.data.names import preview
 from covary.data.table import Table
+from covary.numerics.lattice import row_order
+
+#: A covariance of this many variables takes 800 MB.
+MOST_VARIABLES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +108,7 @@ class Observations:
         Whole counts are simply repeated, if they fit. Otherwise rows are taken at even steps of weight
         through a fixed shuffle.
         """
-        order = np.argsort(self.values[:, 0])
-        if (np.diff(self.values[order, 0]) == 0).any():
-            order = np.lexsort(self.values.T[::-1])
+        order = row_order(self.values)
         repeats = np.ones(len(order)) if self.counts is None else self.counts
         if self.importance is None and self.total <= most and (repeats % 1 == 0).all():
             return np.repeat(self.values[order], repeats[order].astype(int), axis=0)
@@ -139,6 +141,11 @@ def as_observations(
         table = table.take_columns([name for name in table.names if name not in used])
     if not table.shape[1] or not (table.shape[0] or allow_empty):
         raise DataError(f"There is nothing to fit: the data has shape {table.shape}.")
+    if table.shape[1] > MOST_VARIABLES:
+        raise DataError(
+            f"A distribution of {table.shape[1]:,} variables is too large; choose at most "
+            f"{MOST_VARIABLES:,}. If the variables are in rows, transpose the data."
+        )
     rows = Observations(numeric_values(table), table.names, importance, repeats, table.notes)
     if rows.weights is None or rows.weights.all():
         return rows

@@ -26,7 +26,7 @@ def as_intervals(argument: str, given: Any, names: Sequence[str]) -> Floats:
     else:
         pairs = list(given)
     pairs = [(None, None) if pair is None else pair for pair in pairs]
-    if len(pairs) != len(names) or not all(np.iterable(pair) and len(pair) == 2 for pair in pairs):
+    if len(pairs) != len(names) or not all(np.iterable(pair) and len(list(pair)) == 2 for pair in pairs):
         raise DataError(f"{argument}= needs one (low, high) for all of {preview(names)}, or one for each.")
     filled = [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in pairs]
     limits = as_numbers(f"{argument}=", filled)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from covary.data.arrays import Floats
+from covary.data.errors import DataError
 from covary.data.names import positions
 from covary.distributions.arguments import as_names
 from covary.distributions.distribution import Distribution
@@ -20,7 +21,11 @@ class Product(Distribution):
 
     def __init__(self, parts: Iterable[Distribution], names: Sequence[str] | None = None) -> None:
         self.parts = tuple(parts)
-        own = [name for part in self.parts for name in part.names]
+        if not self.parts or not all(isinstance(part, Distribution) for part in self.parts):
+            raise DataError("A product needs a list of one or more distributions.")
+        own = as_names(
+            (name for part in self.parts for name in part.names), sum(part.dimensions for part in self.parts)
+        )
         super().__init__(as_names(own if names is None else names, len(own)))
         self._columns = [positions(self.names, part.names) for part in self.parts]
         self._order = np.argsort(np.concatenate(self._columns))

@@ -9,7 +9,7 @@ from scipy import special
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError
 from covary.data.names import preview
-from covary.distributions.arguments import as_fractions, as_points
+from covary.distributions.arguments import as_fraction, as_points
 from covary.distributions.normal_inference import Fit
 from covary.numerics.covariance import Covariance
 
@@ -59,14 +59,18 @@ class Regression:
 
     @property
     def slope_errors(self) -> Floats:
-        """The slopes' standard errors, as least squares gives them; zero unless the normal was fitted."""
+        """The slopes' standard errors, as least squares gives them."""
+        if self._fit is None:
+            raise DataError(
+                "Standard errors need a normal from Normal.fit, without shrinkage or robust=True."
+            )
         dof = self._sizes()[1]
         precision = np.square(self._known.whitener).sum(axis=0)
         return np.sqrt(np.multiply.outer(self.residual_variance, precision) / dof)  # type: ignore[no-any-return]
 
     def predict(self, given: Data, *, level: float = 0.95) -> Prediction:
-        """Predictions at many points. A fitted normal's intervals allow for the error of its parameters."""
-        level = float(as_fractions("level", level))
+        """Predictions at many points. After a plain fit, intervals allow for the error of the parameters."""
+        level = as_fraction("level", level)
         points, shape = as_points(given, self.given)
         mean = self._mean + (points - self._centre) @ self.slopes.T
         n, dof = self._sizes()

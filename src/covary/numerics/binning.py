@@ -11,7 +11,7 @@ from covary.numerics.threads import spans, thread_map
 #: The variance, in squared steps, that `spread` adds along each axis wherever a point lies.
 SPREAD_VARIANCE = 0.25
 
-_BLOCK = 512
+_BLOCK, _COUNTING_BLOCK = 512, 4096
 _UNWEIGHTED = np.empty(0)
 
 
@@ -23,8 +23,8 @@ def locate(edges: Floats, values: Floats) -> Ints:
 
 def count_cells(
     points: Floats, edges: Sequence[Floats], weights: Floats | None = None
-) -> tuple[Floats, float]:
-    """The weight in each cell under the rule of `locate`, and the weight outside them or with a NaN."""
+) -> tuple[Floats, float, bool]:
+    """The weight in each cell under the rule of `locate`, that in none, and whether all points are finite."""
     shape = np.array([len(axis) - 1 for axis in edges])
     padded = np.full((len(edges), shape.max() + 1), np.inf)
     for row, axis in zip(padded, edges, strict=True):
@@ -35,9 +35,9 @@ def count_cells(
         lambda rows, shares, total: _count(rows, shares, padded, shape, doubts, total),
         points,
         weights,
-        int(shape.prod()) + 1,
+        int(shape.prod()) + 2,
     )
-    return counts[:-1].reshape(shape), float(counts[-1])
+    return counts[:-2].reshape(shape), float(counts[-2]), not counts[-1]
 
 
 def spread(
@@ -108,25 +108,28 @@ def _settle(edges: Floats, size: int, value: float, guess: int) -> int:
 def _count(
     points: Floats, weights: Floats, edges: Floats, shape: Ints, doubts: Floats, counts: Floats
 ) -> None:
+    """Add to `counts`, whose last two entries are the weight outside and the number of non-finite values."""
     # Cell numbers are kept as floats, with NaN for outside, so that the loop which finds them vectorises.
-    cells, previous, values = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
-    outside = float(len(counts) - 1)
-    for start in range(0, len(points), _BLOCK):
-        block = points[start : start + _BLOCK]
+    cells, previous, values = np.empty(_COUNTING_BLOCK), np.empty(_COUNTING_BLOCK), np.empty(_COUNTING_BLOCK)
+    outside = float(len(counts) - 2)
+    for start in range(0, len(points), _COUNTING_BLOCK):
+        block = points[start : start + _COUNTING_BLOCK]
         for i in range(len(block)):
             cells[i] = 0.0
         for axis in range(len(shape)):
             cells, previous = previous, cells
             size, low, doubt = shape[axis], edges[axis, 0], doubts[axis]
-            scale, doubtful = size / (edges[axis, size] - low), 0
+            scale, doubtful, gaps = size / (edges[axis, size] - low), 0, 0
             for i in range(len(block)):
                 values[i] = block[i, axis]
             for i in range(len(block)):
                 position = (values[i] - low) * scale
                 doubtful += abs(position - np.rint(position)) <= doubt
+                gaps += not abs(values[i]) < np.inf
                 cells[i] = previous[i] * size + (
                     np.floor(position) if (position >= 0) & (position < size) else np.nan
                 )
+            counts[-1] += gaps
             for i in range(len(block) if doubtful else 0):
                 guess = (values[i] - low) * scale
                 found = _settle(edges[axis], size, values[i], int(guess) if 0 <= guess < size else 0)

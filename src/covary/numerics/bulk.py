@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from covary.data.arrays import Array, Floats, Ints
+from covary.data.arrays import Floats, Ints
 
 _NORMAL_IQR = 1.3489795003921634
 
@@ -22,7 +22,10 @@ class Tally:
     def of(cls, column: Floats, weights: Floats | None) -> "Tally":
         order = None if weights is None else np.argsort(column)
         ranked = np.sort(column) if order is None else column[order]
-        starts = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1]])
+        rises = ranked[1:] != ranked[:-1]
+        if weights is None and rises.all():
+            return cls(ranked, np.full(len(ranked), 1 / len(ranked)))
+        starts = np.flatnonzero(np.r_[True, rises])
         totals = (
             np.diff(starts, append=len(column))
             if weights is None
@@ -49,7 +52,8 @@ class Tally:
             distances = Tally.of(np.abs(self.values[others] - low), self.shares[others])
             return distances.median * float(np.sqrt(self.shares[others].sum()))
         offsets = self.values - self.values @ self.shares
-        return float(min(np.sqrt((offsets * offsets) @ self.shares), (high - low) / _NORMAL_IQR))
+        offsets *= offsets
+        return float(min(np.sqrt(offsets @ self.shares), (high - low) / _NORMAL_IQR))
 
     def resolution(self) -> float:
         """The typical step between values that were rounded or counted; 0 if they are irregularly spaced."""
@@ -61,40 +65,39 @@ class Tally:
         # Between random values, the nearer neighbour is this far only four times in ten.
         if shares @ (near > 0.43 * far) < 0.75 * shares.sum():
             return 0.0
-        return Tally.of(near, shares).median
+        # Ties grow as the square of a share, so on an uneven scale this is the step where most of them are.
+        return Tally.of(near, shares**2).median
 
     def spikes(self, least: float) -> tuple[Floats, Floats]:
         """Values that hold over `least` and tower above both neighbours, and the factors that level them."""
         at = np.flatnonzero(self.shares > least)
-        padded = np.r_[0, self.shares, 0]
-        factors = np.maximum(padded[at], padded[at + 2]) / self.shares[at]
+        below, above = self.shares[at - 1] * (at > 0), self.shares.take(at + 1, mode="wrap")
+        factors = np.maximum(below, above * (at + 1 < len(self.shares))) / self.shares[at]
         return self.values[at][factors < 0.19], factors[factors < 0.19]
 
     @cached_property
     def _cumulative(self) -> Floats:
         cumulative = np.cumsum(self.shares)
-        return cumulative / cumulative[-1]  # type: ignore[no-any-return]
-
-
-def covariance(points: Floats, weights: Floats | None) -> Floats:
-    """The weighted covariance, divided by the total weight. A constant column's is exactly 0."""
-    shares = np.full(len(points), 1 / len(points)) if weights is None else weights / weights.sum()
-    columns = np.subtract(points.T, points[shares.argmax(), :, None], order="C")
-    columns -= (columns @ shares)[:, None]
-    return (columns * shares) @ columns.T  # type: ignore[no-any-return]
+        cumulative /= cumulative[-1]
+        return cumulative
 
 
 def bulk_covariance(points: Floats, weights: Floats | None, tallies: list[Tally]) -> Floats:
     """The covariance with far rows weighed down, which is still singular only if the data are flat."""
-    squared = sum(
-        ((column - tally.median) / (tally.scale or 1)) ** 2
-        for column, tally in zip(points.T, tallies, strict=True)
-    )
-    damping = 1 / np.maximum(squared / (np.sqrt(len(tallies)) + 4) ** 2, 1)
-    return covariance(points, damping if weights is None else damping * weights)
+    median, scale = np.array([(tally.median, tally.scale or 1) for tally in tallies]).T
+    # Measured from the median, a far outlier costs the other rows no precision.
+    columns = np.subtract(points.T, median[:, None], order="C")
+    columns /= scale[:, None]
+    shares = np.einsum("ij,ij->j", columns, columns)
+    np.maximum(shares, (np.sqrt(len(tallies)) + 4) ** 2, out=shares)
+    np.divide(1 if weights is None else weights, shares, out=shares)
+    shares /= shares.sum()
+    columns -= (columns @ shares)[:, None]
+    columns *= np.sqrt(shares, out=shares)
+    return columns @ columns.T * np.outer(scale, scale)  # type: ignore[no-any-return]
 
 
-def row_groups(points: Array) -> Ints:
+def row_groups(points: Floats) -> Ints:
     """Numbers from 0 that are equal for equal rows."""
     groups = np.zeros(len(points), dtype=np.int64)
     for column in points.T:

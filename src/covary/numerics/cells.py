@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from covary.data.arrays import Bools, Floats
+from covary.data.arrays import Bools, Floats, Ints
 from covary.numerics.binning import locate
 from covary.numerics.threads import spans
 
@@ -79,13 +79,13 @@ def staircase(chosen: Bools, edges: Sequence[Floats]) -> list[Floats]:
     for points, offsets in zip(
         *contour_generator(z=doubled, fill_type="OuterOffset").filled(0.6, 2), strict=True
     ):
-        for ring in np.split(np.asarray(points // 2, dtype=int), offsets[1:-1]):  # type: ignore[index, operator]
+        for ring in np.split(np.asarray(points // 2, dtype=int), offsets[1:-1]):
             corners = ring[np.r_[True, np.diff(ring, axis=0).any(axis=1)]]
             rings.append(np.column_stack([axis[at] for axis, at in zip(edges, corners.T, strict=True)]))
     return rings
 
 
-def peaks(heights: Floats) -> Floats:
+def peaks(heights: Floats) -> Ints:
     """The (k, d) index of one cell in each plateau that is higher than all its neighbours."""
     from scipy import ndimage
 
@@ -100,4 +100,4 @@ def peaks(heights: Floats) -> Floats:
     order = np.argsort(plateaus[tops], kind="stable")
     sizes = np.bincount(plateaus[tops])[1:]
     middles = cells[order[np.cumsum(sizes) - sizes // 2 - 1]]
-    return middles[~np.isin(np.arange(1, len(sizes) + 1), plateaus[shoulders])]  # type: ignore[no-any-return]
+    return middles[~np.isin(np.arange(1, len(sizes) + 1), plateaus[shoulders])]

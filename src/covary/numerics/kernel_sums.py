@@ -11,8 +11,8 @@ from covary.numerics.term_sums import Terms
 #: No value of `KernelSum.log_density` is further than this from the plain sum, in relative terms.
 RELATIVE_ERROR = 1e-3
 
-# This many terms take a few milliseconds, so no shortcut is worth its error.
-_FEW_TERMS = 4_000_000
+# This many terms take under a millisecond, so no shortcut is worth its error.
+_FEW_TERMS = 2_000_000
 
 
 class KernelSum:
@@ -34,7 +34,7 @@ class KernelSum:
     def log_density(self, targets: Floats, *, tails: bool = True) -> Floats:
         """The same within `RELATIVE_ERROR`. Without `tails`, values under 1e-9 of a peak may be 0."""
         (sources, dimensions), count = self._centres.shape, len(targets)
-        lattice_cost = (sources + count) * max(200, WIDTH**dimensions / 4)
+        lattice_cost = (sources + count) * max(150, WIDTH**dimensions / 4)
         if dimensions > MOST_DIMENSIONS or sources * count < max(_FEW_TERMS, lattice_cost):
             return self._term_by_term(targets)
         sums = sum((lattice.sums(targets) for lattice in self._lattices), np.zeros(1))

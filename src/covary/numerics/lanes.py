@@ -39,13 +39,14 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(element, WIDTH))
 
 
+_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
 _LANES, _WORDS = VectorType(types.float64), VectorType(types.uint64)
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
     """Zeros of shape (*shape, WIDTH), placed so that no vector straddles two cache lines."""
     size = math.prod(shape) * WIDTH
-    padded = np.zeros(size + WIDTH, dtype=dtype)
+    padded: Array = np.zeros(size + WIDTH, dtype=dtype)
     start = -padded.ctypes.data % 64 // 8
     return padded[start : start + size].reshape(*shape, WIDTH)
 
@@ -67,13 +68,13 @@ def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return view._getvalue()
 
 
-@intrinsic
+@_intrinsic
 def as_lanes(_: Any, array: Any) -> Any:
     """View a float64 or uint64 array's last axis, of length WIDTH, as vectors. The view owns no memory."""
     return types.Array(VectorType(array.dtype), array.ndim - 1, "A", aligned=False)(array), _view
 
 
-@intrinsic
+@_intrinsic
 def one_lane(_: Any, array: Any, lane: Any) -> Any:
     """View one lane of a `LaneArray` as an array of plain numbers."""
     return types.Array(array.dtype.element, array.ndim, "A")(array, types.intp), _view
@@ -174,7 +175,7 @@ minimum = _binary(
 if_positive = intrinsic(lambda _, test, a, b: _lanewise(_select, _LANES, _LANES, test, a, b))
 
 
-@intrinsic
+@_intrinsic
 def lane_of(_: Any, vector: Any, lane: Any) -> Any:
     """One lane, as a plain number."""
     return vector.element(vector, lane), lambda _, builder, __, arguments: builder.extract_element(*arguments)

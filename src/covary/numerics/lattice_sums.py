@@ -7,9 +7,13 @@ Cutting both Gaussians off after `WIDTH` nodes loses under 3e-13 of the sum of t
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from covary.data.arrays import Floats, Ints
-from covary.numerics.jit import inline, vector_kernel
+from covary.numerics import lane_math
+from covary.numerics.jit import kernel
+from covary.numerics.lanes import as_lanes, lanes
+from covary.numerics.term_sums import sum_of_lanes
 from covary.numerics.threads import spans, thread_map
 
 MOST_DIMENSIONS, WIDTH = 3, 16
@@ -21,8 +25,9 @@ _STEP = 0.7
 _BORDER = 19
 _MARGIN = _BORDER + 12
 _MOST_NODES = 2**23
-_POINTS_PER_TASK = 2**13
-_PROFILE = np.exp(-((_STEP * (np.arange(WIDTH) - (WIDTH - 1) / 2)) ** 2))
+_POINTS_PER_TASK = 2**15
+# Two vectors for each axis's weights, which stay 1 if it is absent, and two for the nodes' places.
+_WINDOWS = np.r_[np.ones(3 * WIDTH), _STEP * (np.arange(WIDTH) - (WIDTH // 2 - 1))].reshape(4, 2, -1)
 
 
 class Lattice:
@@ -32,7 +37,7 @@ class Lattice:
         centres = np.ascontiguousarray(centres)
         self.total, self._step = float(peaks.sum()), _STEP * scale
         self._origin, self._shape, self._whole = _cover(centres, self._step)
-        self._nodes = np.zeros(self._shape.prod())
+        self._runs = sliding_window_view(np.zeros(self._shape.prod()), WIDTH // 2, writeable=True)
         self._exchange(centres, peaks * (_STEP * np.sqrt(2 / np.pi)) ** centres.shape[1], True)
 
     def sums(self, targets: Floats) -> Floats:
@@ -48,7 +53,7 @@ class Lattice:
         return sums
 
     def _exchange(self, points: Floats, values: Floats, spread: bool) -> None:
-        _exchange(self._nodes, self._shape, self._origin, self._step, points, values, spread)
+        _exchange(self._runs, self._shape, self._origin, self._step, points, values, spread, _WINDOWS.copy())
 
 
 def _cover(centres: Floats, step: float) -> tuple[Floats, Ints, bool]:
@@ -61,29 +66,28 @@ def _cover(centres: Floats, step: float) -> tuple[Floats, Ints, bool]:
     return low - _MARGIN * step, shape.astype(np.int64), middle is None
 
 
-@inline
-def _window(position: float, window: Floats) -> None:
-    """exp(-distance^2) at the nodes round a position. Neighbouring values differ by a known ratio."""
-    offset = _STEP * (position - np.floor(position) - 0.5)
-    ratio = np.exp(2 * _STEP * offset)
-    factor = np.exp(-offset * (offset + _STEP * (WIDTH - 1)))
-    for node in range(WIDTH):
-        window[node] = factor * _PROFILE[node]
-        factor *= ratio
-
-
-@vector_kernel
+@kernel
 def _exchange(
-    lattice: Floats, shape: Ints, origin: Floats, step: float, points: Floats, values: Floats, spread: bool
+    runs: Floats,
+    shape: Ints,
+    origin: Floats,
+    step: float,
+    points: Floats,
+    values: Floats,
+    spread: bool,
+    windows: Floats,
 ) -> None:
-    """Add each point's value to the nodes round it if `spread`; otherwise read its value from them."""
-    dimensions = len(shape)
-    windows = np.ones((3, WIDTH))
-    along = windows[2]
+    """Add each point's value to the nodes round it if `spread`; otherwise read its value from them.
+
+    `runs[i]` is the vector of nodes from the i-th on. `windows` starts as a copy of `_WINDOWS`.
+    """
+    dimensions, lattice, halves = len(shape), as_lanes(runs), as_lanes(windows)
+    near_nodes, far_nodes = halves[3, 0], halves[3, 1]
     planes, rows = (WIDTH if dimensions > 2 else 1), (WIDTH if dimensions > 1 else 1)
     row_stride = shape[-1]
     plane_stride = row_stride * shape[-2] if dimensions > 2 else 0
     border = WIDTH // 2 if spread else _BORDER
+    shares = windows.reshape(4, WIDTH)
     for i in range(len(points)):
         corner, inside = 0, True
         for axis in range(dimensions):
@@ -91,19 +95,26 @@ def _exchange(
             inside &= border <= position < shape[axis] - border
             if inside:
                 corner = corner * shape[axis] + int(position) - (WIDTH // 2 - 1)
-                _window(position, windows[3 - dimensions + axis])
+                offset = _STEP * (position - int(position))
+                halves[3 - dimensions + axis, 0] = lane_math.exp(
+                    (near_nodes - offset) * (offset - near_nodes)
+                )
+                halves[3 - dimensions + axis, 1] = lane_math.exp((far_nodes - offset) * (offset - far_nodes))
         if not inside:
             continue
-        total, value = 0.0, values[i]
+        if spread:
+            near, far = halves[2, 0] * values[i], halves[2, 1] * values[i]
+        else:
+            near = far = lanes(0.0)
         for plane in range(planes):
             for row in range(rows):
                 start = np.uint64(corner + plane * plane_stride + row * row_stride)
-                share = windows[0, plane] * windows[1, row]
+                share, middle = shares[0, plane] * shares[1, row], start + np.uint64(WIDTH // 2)
                 if spread:
-                    for node in range(len(along)):
-                        lattice[start + np.uint64(node)] += share * value * along[node]
+                    lattice[start] += share * near
+                    lattice[middle] += share * far
                 else:
-                    for node in range(len(along)):
-                        total += share * along[node] * lattice[start + np.uint64(node)]
+                    near += share * lattice[start]
+                    far += share * lattice[middle]
         if not spread:
-            values[i] = total
+            values[i] = sum_of_lanes(near * halves[2, 0] + far * halves[2, 1])

@@ -5,6 +5,10 @@ from scipy import special
 
 from covary.data.arrays import Bools, Floats
 from covary.data.errors import DataError
+from covary.numerics.threads import spans
+
+# Less than 1e-15 of a normal's mass lies farther than this from its mean.
+_REACH = 8.4
 
 
 class Polygon:
@@ -13,7 +17,10 @@ class Polygon:
     def __init__(self, vertices: Floats) -> None:
         if len(vertices) < 3 or not np.isfinite(vertices).all():
             raise DataError("A polygon needs at least three vertices, each a finite (x, y).")
-        self.starts, self.ends = vertices, np.roll(vertices, -1, axis=0)
+        # A closed ring repeats its first vertex.
+        moves = (vertices != np.roll(vertices, -1, axis=0)).any(axis=1)
+        self.starts = vertices[moves] if moves.any() else vertices[:1]
+        self.ends = np.roll(self.starts, -1, axis=0)
 
     def contains(self, points: Floats) -> Bools:
         x, y = np.ascontiguousarray(points.T)
@@ -48,17 +55,22 @@ class Polygon:
 
     def boundary(self) -> tuple[Floats, Floats]:
         """The (e, 2) starts and ends of edges that run anticlockwise around the region."""
-        sides = self.ends - self.starts
-        (dx, dy), (x, y) = sides.T[:, :, None], self.starts.T
-        # A vertex's side of each edge; two edges cross where each has its ends on both sides of the other.
-        side = np.sign(dx * (y - y[:, None]) - dy * (x - x[:, None]))
-        straddles = side * np.roll(side, -1, axis=1) <= 0
-        steps = (np.arange(len(x))[:, None] - np.arange(len(x))) % len(x)
-        if not (straddles & straddles.T & (steps > 1) & (steps < len(x) - 1)).any():
+        if not any(map(self._touches_another, spans(len(self.starts), 64))):
             return (self.starts, self.ends) if signed_area(self.starts) > 0 else (self.ends, self.starts)
         x, floors, roofs = self.trapezoids()
         corners = np.stack([np.hstack([x, x[:, ::-1]]), np.hstack([floors, roofs[:, ::-1]])], axis=-1)
         return corners.reshape(-1, 2), np.roll(corners, -1, axis=1).reshape(-1, 2)
+
+    def _touches_another(self, edges: slice) -> bool:
+        """Whether any of these edges meets an edge that is not its neighbour."""
+        own, count = np.arange(len(self.starts))[edges, None], len(self.starts)
+        a, b, c, d = self.starts[own], self.ends[own], self.starts, self.ends
+        # Two edges meet where each has its ends on both sides of the other.
+        meet = (_side(a, b, c) * _side(a, b, d) <= 0) & (_side(c, d, a) * _side(c, d, b) <= 0)
+        # Edges along one line pass that test even when they are apart.
+        meet &= ((np.minimum(a, b) <= np.maximum(c, d)) & (np.minimum(c, d) <= np.maximum(a, b))).all(axis=-1)
+        steps = (own - np.arange(count)) % count
+        return bool((meet & (steps > 1) & (steps < count - 1)).any())
 
 
 def signed_area(ring: Floats) -> float:
@@ -67,11 +79,12 @@ def signed_area(ring: Floats) -> float:
     return float(x[:-1] @ y[1:] - y[:-1] @ x[1:]) / 2
 
 
-def standard_normal_mass(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
+def standard_normal_mass(starts: Floats, ends: Floats, *, tails: bool) -> tuple[Floats, Floats]:
     """The mass within each of n anticlockwise boundaries of shape (n, e, 2), and its rounding error.
 
     An edge and the origin make a triangle, whose mass is that of its wedge less what lies beyond the edge:
     a difference of Owen's T. The wedges add up to a whole number of turns, unless an edge touches the origin.
+    Without `tails`, what lies beyond a far edge is left out.
     """
     along = ends - starts
     cross = starts[..., 0] * ends[..., 1] - starts[..., 1] * ends[..., 0]
@@ -82,8 +95,16 @@ def standard_normal_mass(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
     sign = np.sign(cross)
     turns = (sign * np.diff(np.arctan(tangents), axis=0)[0]).sum(axis=-1) / (2 * np.pi)
     turns = np.where(np.abs(turns) < 1e-12, 0, turns)
-    owen = special.owens_t(distance, tangents) * sign
-    return turns - (owen[1] - owen[0]).sum(axis=-1), 1e-14 * (np.abs(turns) + np.abs(owen).sum(axis=(0, -1)))
+    nearest = distance * np.hypot(1, np.maximum(np.maximum(tangents[0], -tangents[1]), 0))
+    near, owen = tails | (nearest < _REACH), np.zeros_like(tangents)
+    owen[:, near] = special.owens_t(distance[near], tangents[:, near]) * sign[near]
+    size = np.abs(turns) + np.abs(owen).sum(axis=(0, -1)) + (~near).any(axis=-1)
+    return turns - (owen[1] - owen[0]).sum(axis=-1), 1e-14 * size
+
+
+def _side(start: Floats, end: Floats, point: Floats) -> Floats:
+    along, offset = end - start, point - start
+    return np.sign(along[..., 0] * offset[..., 1] - along[..., 1] * offset[..., 0])  # type: ignore[no-any-return]
 
 
 def _neighbours(cuts: Floats) -> Floats:

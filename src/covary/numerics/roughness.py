@@ -34,7 +34,7 @@ def binned_roughness(
 
     own = spectrum(points, weights)
     power = (own * (own if partners is None else spectrum(*partners)).conj()).real / own[0].real ** 2
-    return (_frequency_weights(dimensions, order) @ power).reshape(dimensions, dimensions)
+    return (_frequency_weights(dimensions, order) @ power).reshape(dimensions, dimensions)  # type: ignore[no-any-return]
 
 
 def pairwise_roughness(points: Floats, shares: Floats, order: int) -> Floats:

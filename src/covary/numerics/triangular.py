@@ -1,97 +1,60 @@
-"""Passes over many rows with a triangular matrix: distances, draws and scatter.
-
-Each works on blocks that fit the cache. With few variables a kernel turns a tile of rows on its side, so
-that its loops run along the rows and vectorise; with many, BLAS is faster. Blocks depend only on the shape,
-so the thread count never changes a result.
-"""
-
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+"""Multiplying many rows by a triangular matrix: Mahalanobis distances, and correlated normal draws."""
 
 import numpy as np
 from scipy.linalg import blas
 
 from covary.data.arrays import Floats
-from covary.numerics.jit import inline, vector_kernel
-from covary.numerics.threads import spans, thread_map
+from covary.numerics.jit import kernel, subroutine
+from covary.numerics.lane_math import log
+from covary.numerics.lanes import WIDTH, LaneArray, aligned_zeros, as_lanes, lanes, sqrt
+from covary.numerics.row_blocks import FEWEST_FOR_KERNEL, blocks, fixed, gather, map_blocks
 
-Outcome = TypeVar("Outcome")
-
-_TILE, _BLOCK = 128, 1 << 17
-_WIDEST_KERNEL = 24
-# Smaller jobs are not worth compiling a kernel for, or starting threads for.
-_FEWEST_FOR_KERNEL, _FEWEST_FOR_THREADS = 1 << 15, 1 << 20
+# With more variables the matrix leaves the cache, and BLAS is faster.
+_WIDEST_KERNEL = 320
+# A tile holds this many values, so that it stays in the nearest cache.
+_TILE_VALUES = 1024
 
 
 def squared_lengths(points: Floats, centre: Floats, lower: Floats) -> Floats:
     """|lower @ (x - centre)|^2 for each row x."""
-    if points.size < _FEWEST_FOR_KERNEL:
+    if points.size < FEWEST_FOR_KERNEL:
         white = (points - centre) @ lower.T
         return np.einsum("ij,ij->i", white, white)  # type: ignore[no-any-return]
     lengths = np.empty(len(points))
-
-    def fill(rows: slice) -> None:
-        if _suits_kernel(points):
-            _squared_lengths(_fixed(points[rows]), _fixed(centre), _fixed(lower), lengths[rows])
-        else:
+    if len(centre) > _WIDEST_KERNEL:
+        for rows in blocks(points):
             white = _multiply(np.subtract(points[rows], centre, order="C"), lower)
             np.vecdot(white, white, out=lengths[rows])
-
-    _map_blocks(fill, points)
+        return lengths
+    centre, padded = fixed(centre), _padded(lower)
+    map_blocks(lambda at: _lengths(fixed(points[at]), centre, padded, _tile(padded), lengths[at]), points)
     return lengths
 
 
 def correlated_normals(count: int, rng: np.random.Generator, centre: Floats, lower: Floats) -> Floats:
     """`count` rows of centre + lower @ y, for independent standard normal y."""
     draws = np.empty((count, len(centre)))
-    if draws.size < _FEWEST_FOR_KERNEL:
+    if draws.size < FEWEST_FOR_KERNEL:
         return rng.standard_normal(out=draws) @ lower.T + centre
-    key = rng.integers(1 << 32, size=4).tolist()
+    key, padded = rng.integers(1 << 32, size=4).tolist(), _padded(lower)
 
     def fill(rows: slice) -> None:
-        stream = np.random.SeedSequence(key, spawn_key=(rows.start,))
-        np.random.Generator(np.random.SFC64(stream)).standard_normal(out=draws[rows])
-        if _suits_kernel(draws):
-            _colour(draws[rows], _fixed(centre), _fixed(lower))
+        stream = np.random.Generator(np.random.SFC64(np.random.SeedSequence(key, spawn_key=(rows.start,))))
+        fill_normal(draws[rows].reshape(-1), stream)
+        if len(centre) <= _WIDEST_KERNEL:
+            _colour(draws[rows], fixed(centre), padded, _tile(padded))
 
-    thread_map(fill, _blocks(draws))
-    if not _suits_kernel(draws):
-        _map_blocks(lambda rows: np.add(_multiply(draws[rows], lower), centre, out=draws[rows]), draws)
+    map_blocks(fill, draws)
+    if len(centre) > _WIDEST_KERNEL:
+        np.add(_multiply(draws, lower), centre, out=draws)
     return draws
 
 
-def block_scatters(points: Floats, weights: Floats | None) -> Iterable[tuple[float, Floats, Floats]]:
-    """For each block of rows: its weight, its mean less the first row of all, and its scatter matrix."""
-    origin = _fixed(points[0])
-
-    def summarise(rows: slice) -> tuple[float, Floats, Floats]:
-        if weights is None and _suits_kernel(points):
-            mean, scatter = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
-            _scatter(_fixed(points[rows]), origin, mean, scatter)
-            return rows.stop - rows.start, mean, scatter
-        offsets = points[rows] - origin
-        each = np.ones(len(offsets)) if weights is None else weights[rows]
-        mean = each @ offsets / each.sum()
-        offsets -= mean
-        if weights is not None:
-            offsets *= np.sqrt(each)[:, None]
-        return float(each.sum()), mean, offsets.T @ offsets
-
-    return _map_blocks(summarise, points) if _suits_kernel(points) else map(summarise, _blocks(points))
-
-
-def _map_blocks(function: Callable[[slice], Outcome], points: Floats) -> list[Outcome]:
-    # BLAS has threads of its own.
-    threaded = _suits_kernel(points) and points.size >= _FEWEST_FOR_THREADS
-    return thread_map(function, _blocks(points), None if threaded else 1)
-
-
-def _blocks(points: Floats) -> list[slice]:
-    return spans(len(points), max(_BLOCK // points.shape[1], 2048))
-
-
-def _suits_kernel(points: Floats) -> bool:
-    return points.size >= _FEWEST_FOR_KERNEL and points.shape[1] <= _WIDEST_KERNEL
+def fill_normal(values: Floats, rng: np.random.Generator) -> None:
+    """Fill a flat array with standard normal values, by the method of Box and Muller, which vectorises."""
+    whole = len(values) - len(values) % (2 * WIDTH)
+    _box_muller(rng.random(out=values[:whole]).reshape(-1, 2, WIDTH))
+    rng.standard_normal(out=values[whole:])
 
 
 def _multiply(rows: Floats, lower: Floats) -> Floats:
@@ -99,80 +62,74 @@ def _multiply(rows: Floats, lower: Floats) -> Floats:
     return blas.dtrmm(1.0, lower.T, rows.T, trans_a=True, overwrite_b=True).T  # type: ignore[no-any-return]
 
 
-def _fixed(array: Floats) -> Floats:
-    """A contiguous read-only view, so that each kernel is compiled for one kind of array."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
+def _padded(lower: Floats) -> Floats:
+    return np.pad(np.ascontiguousarray(lower), (0, -len(lower) % 4))
 
 
-@inline
-def _gather(rows: Floats, centre: Floats, tile: Floats) -> None:
-    for j in range(rows.shape[1]):
-        shift = centre[j]
+def _tile(padded: Floats) -> Floats:
+    return aligned_zeros(len(padded), 2 * max(1, _TILE_VALUES // (2 * WIDTH * len(padded))))
+
+
+@kernel
+def _box_muller(uniform: Floats) -> None:
+    pairs = as_lanes(uniform)
+    for at in range(len(uniform)):
+        radius = sqrt(-2.0 * log(1.0 - pairs[at, 0]))
+        # Taylor's series give the sine and cosine of half the angle to the last digit.
+        half = (pairs[at, 1] - 0.5) * np.pi
+        square, sine, cosine = half * half, lanes(1.0), lanes(1.0)
+        for order in range(20, 0, -2):
+            sine = 1.0 - sine * (square * (1.0 / (order * (order + 1))))
+            cosine = 1.0 - cosine * (square * (1.0 / (order * (order - 1))))
+        sine = sine * half
+        pairs[at, 0] = radius * (cosine * cosine - sine * sine)
+        pairs[at, 1] = radius * (2.0 * sine * cosine)
+
+
+@subroutine
+def _transform(tile: LaneArray, lower: Floats) -> None:
+    """tile = lower @ tile, in blocks of 4 x 2 vectors that stay in registers. Last rows go first."""
+    for i in range(len(lower) - 4, -1, -4):
+        for t in range(0, tile.shape[1], 2):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = lanes(0.0)
+            for j in range(np.uint64(i + 4)):
+                a, b = tile[j, t], tile[j, t + 1]
+                c0, c1, c2, c3 = lower[i, j], lower[i + 1, j], lower[i + 2, j], lower[i + 3, j]
+                a0, a1, a2, a3 = a0 + a * c0, a1 + a * c1, a2 + a * c2, a3 + a * c3
+                b0, b1, b2, b3 = b0 + b * c0, b1 + b * c1, b2 + b * c2, b3 + b * c3
+            tile[i, t], tile[i + 1, t], tile[i + 2, t], tile[i + 3, t] = a0, a1, a2, a3
+            tile[i, t + 1], tile[i + 1, t + 1], tile[i + 2, t + 1], tile[i + 3, t + 1] = b0, b1, b2, b3
+
+
+@kernel
+def _lengths(points: Floats, centre: Floats, lower: Floats, tile: Floats, lengths: Floats) -> None:
+    vectors, flat = as_lanes(tile), tile.reshape(len(tile), -1)
+    for start in range(0, len(points), flat.shape[1]):
+        rows = points[start : start + flat.shape[1]]
+        # An infinite coordinate in the last tile may have left NaN in the padding.
+        for j in range(len(centre), len(tile)):
+            for t in range(tile.shape[1]):
+                vectors[j, t] = lanes(0.0)
+        gather(rows, centre, flat)
+        _transform(vectors, lower)
+        for t in range(tile.shape[1]):
+            total = lanes(0.0)
+            for j in range(len(centre)):
+                total += vectors[j, t] * vectors[j, t]
+            vectors[0, t] = total
+        out = lengths[start : start + len(rows)]
         for t in range(len(rows)):
-            tile[j, t] = rows[t, j] - shift
+            out[t] = flat[0, t]
 
 
-@inline
-def _combine(tile: Floats, coefficients: Floats, last: int, total: Floats) -> None:
-    """total = coefficients[: last + 1] @ tile[: last + 1], two rows at a time."""
-    first = coefficients[0] if last % 2 == 0 else 0.0
-    for t in range(_TILE):
-        total[t] = first * tile[0, t]
-    for j in range(1 - last % 2, last, 2):
-        a, b, row_a, row_b = coefficients[j], coefficients[j + 1], tile[j], tile[j + 1]
-        for t in range(_TILE):
-            total[t] += a * row_a[t] + b * row_b[t]
-
-
-@vector_kernel
-def _squared_lengths(points: Floats, centre: Floats, lower: Floats, lengths: Floats) -> None:
-    tile, white = np.zeros((len(centre), _TILE)), np.zeros(_TILE)
-    for start in range(0, len(points), _TILE):
-        _gather(points[start : start + _TILE], centre, tile)
-        out = lengths[start : start + _TILE]
-        out[:] = 0
-        for i in range(len(centre)):
-            _combine(tile, lower[i], i, white)
-            for t in range(len(out)):
-                out[t] += white[t] * white[t]
-
-
-@vector_kernel
-def _colour(points: Floats, centre: Floats, lower: Floats) -> None:
-    tile, total, zero = np.zeros((len(centre), _TILE)), np.zeros(_TILE), np.zeros(len(centre))
-    for start in range(0, len(points), _TILE):
-        rows = points[start : start + _TILE]
-        _gather(rows, zero, tile)
-        for i in range(len(centre)):
-            _combine(tile, lower[i], i, total)
-            shift = centre[i]
+@kernel
+def _colour(points: Floats, centre: Floats, lower: Floats, tile: Floats) -> None:
+    vectors, flat, zero = as_lanes(tile), tile.reshape(len(tile), -1), np.zeros(len(centre))
+    for start in range(0, len(points), flat.shape[1]):
+        rows = points[start : start + flat.shape[1]]
+        gather(rows, zero, flat)
+        _transform(vectors, lower)
+        for j in range(len(centre)):
+            shift = centre[j]
             for t in range(len(rows)):
-                rows[t, i] = shift + total[t]
-
-
-@vector_kernel
-def _scatter(points: Floats, origin: Floats, mean: Floats, scatter: Floats) -> None:
-    """Centre each tile on its own mean, and merge it into the running moments (Chan, Golub and LeVeque)."""
-    width = len(origin)
-    tile, step = np.zeros((width, _TILE)), np.zeros(width)
-    for seen in range(0, len(points), _TILE):
-        count = min(_TILE, len(points) - seen)
-        _gather(points[seen : seen + _TILE], origin, tile)
-        share = count / (seen + count)
-        for i in range(width):
-            row, middle = tile[i], 0.0
-            for t in range(count):
-                middle += row[t]
-            middle /= count
-            for t in range(count):
-                row[t] -= middle
-            step[i] = middle - mean[i]
-            mean[i] += share * step[i]
-            for j in range(i + 1):
-                other, product = tile[j], seen * share * step[i] * step[j]
-                for t in range(count):
-                    product += row[t] * other[t]
-                scatter[i, j] += product
-                scatter[j, i] = scatter[i, j]
+                rows[t, j] = shift + flat[j, t]
