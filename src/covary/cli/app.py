@@ -15,6 +15,10 @@ from covary.data.errors import DataError
 COMMANDS: dict[str, str] = {
     "demo": "Screen a small real data set, to see what covary does.",
     "screen": "Find the pairs of variables that depend on each other.",
+    "network": "Rank the links between variables, most direct first.",
+    "fit": "Fit a joint distribution to some variables, and describe it.",
+    "sample": "Draw rows at random from a saved model.",
+    "density": "Say how usual each row of a table is under a saved model.",
 }
 
 app = App(

@@ -54,8 +54,8 @@ def screen(
         raise DataError("--comparison needs --by.")
     if top.lower() not in ("all", "none") and not top.isdecimal():
         raise DataError(f"--top {top} is not valid; give a whole number, or all.")
-    for path in filter(None, (output, comparison)):
-        check_output(path)
+    for planned in filter(None, (output, comparison)):
+        check_output(planned)
     fixed = [*given, *expand(given), *filter(None, [by])]
     table = load(
         file, options, names=[*targets, *expand(targets)], covariates=fixed, outputs=[output, comparison]

@@ -47,9 +47,9 @@ def bin_column(
     if rows is not None:
         rows, values = rows[values != 0], values[values != 0]
         if 2 * len(values) >= total + np.isnan(values).sum():
-            values, rows = np.bincount(rows, values, total), None
+            values, rows = np.asarray(np.bincount(rows, values, total), np.float64), None
     zeros, gaps = total - len(values), np.isnan(values)
-    observed = total - np.count_nonzero(gaps)
+    observed = total - int(np.count_nonzero(gaps))
     if observed < FEWEST_ROWS:
         return f"only {observed} values" if observed else "no values"
     # NumPy's vectorised sort is not used on arrays that hold NaN.

@@ -42,6 +42,7 @@ def resolve_covariates(table: Table, given: Data) -> Held:
     table = table.derive()  # finds the depth once, before any row or column goes
     names = covariate_names(table, given)
     keywords = {name for name in names or () if name in _KEYWORDS and not _is_column(table, name)}
+    named: Table | None
     if names is None:
         named = covariate_table(given, table)
     else:

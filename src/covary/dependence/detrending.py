@@ -45,7 +45,7 @@ class Detrender:
         basis, groups = self._basis, self._design.groups[rows]
         centred = np.zeros(len(basis))
         centred[rows] = values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
-        weights = centred @ basis
+        weights: Array = centred @ basis
         if len(rows) < len(basis):
             seen = basis[rows]
             # The ridge keeps the fit from passing through every point of a column that is mostly gaps.

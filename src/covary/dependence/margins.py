@@ -54,7 +54,7 @@ class Margin(NamedTuple):
 
 def margin_height(strata: Strata) -> int:
     """The rows of storage that a `Margin` takes, with three spare for `row_products` to round up into."""
-    return _HEAD + len(strata.sizes) * (3 + 2 * strata.trends.shape[1]) + 3
+    return _HEAD + len(strata.sizes) * (3 + 2 * int(strata.trends.shape[1])) + 3
 
 
 @inline

@@ -30,7 +30,7 @@ def spearman(binned: Binned, strata: Strata, x: Array, y: Array, workers: int | 
 
     per_part = min(len(order) // (2 * (workers or available_cores())), 2**28 // rows)
     thread_map(correlate, spans(len(order), max(per_part, 2**20 // rows, 16)), workers)
-    return np.clip(rho, -1, 1)
+    return np.clip(rho, -1, 1, out=rho)
 
 
 @kernel

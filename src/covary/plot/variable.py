@@ -110,8 +110,8 @@ class Variable:
         above = np.minimum(np.searchsorted(tally.values, edges), len(tally.values) - 1)
         repeated = tally.shares * self.size > 2.5
         between = repeated[above] & repeated[above - 1] & (edges < tally.values[-1])
-        moved: Floats = np.where(between, (tally.values[above] + tally.values[above - 1]) / 2, edges)
-        return np.unique(moved)
+        moved = np.where(between, (tally.values[above] + tally.values[above - 1]) / 2, edges)
+        return np.asarray(np.unique(moved))
 
 
 def _within(values: Floats, limits: Floats) -> Floats:

@@ -95,6 +95,6 @@ def _count_row(rows: Array, start: int, stop: int, marks: LaneArray, out: LaneAr
                 to_lanes(fourth & 0xFFFF),
             )
             for step in range(4):
-                at = np.uint64(b + step)
-                out[at] = counts[step] if shorts == start else out[at] + counts[step]
+                place = np.uint64(b + step)
+                out[place] = counts[step] if shorts == start else out[place] + counts[step]
             first, second, third, fourth = first >> 16, second >> 16, third >> 16, fourth >> 16

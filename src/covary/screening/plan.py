@@ -41,8 +41,8 @@ def plan_tiles(binned: Binned, strata: Strata, targets: Ints | None, workers: in
     side = min(side, max(len(order) / np.sqrt(8 * workers), 2e4 / np.sqrt(work)))
     side = max(int(side) // WIDTH, 2) * WIDTH
     chosen = np.ones(len(order), dtype=bool) if targets is None else np.isin(order, targets)
-    blocks = [order[chosen][span] for span in spans(np.count_nonzero(chosen), side)]
-    others = [order[~chosen][span] for span in spans(np.count_nonzero(~chosen), side)]
+    blocks = [order[chosen][span] for span in spans(int(chosen.sum()), side)]
+    others = [order[~chosen][span] for span in spans(int((~chosen).sum()), side)]
     return [tile for tile in _tiles(blocks, others) if tile.pairs]
 
 

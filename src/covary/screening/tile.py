@@ -121,7 +121,7 @@ def _screen_tile(
     for start in range(0, len(tile.xs), WIDTH):
         panel = tile.xs[start : start + WIDTH]
         _fill_margin(binned, panel, space.absent, strata, as_margin(margins[3 + start // WIDTH], strata))
-    tested = count = np.int64(0)
+    tested = count = 0
     for start in range(0, len(tile.ys), WIDTH):
         panel, panel_has_gaps = tile.ys[start : start + WIDTH], False
         y_bins = _fill_margin(binned, panel, space.absent, strata, whole_y)
@@ -129,7 +129,7 @@ def _screen_tile(
             space.spare[0, lane] = start + lane
             space.spare[1, lane] = binned.common[panel[lane]] if lane < len(panel) else -1
             panel_has_gaps |= lane < len(panel) and has_gaps(binned, panel[lane])
-        mark_panel(binned, panel, one_hot, np.int64(1))
+        mark_panel(binned, panel, one_hot, 1)
         for position in range(start + len(panel) - 1 if tile.triangular else len(tile.xs)):
             column = tile.xs[position]
             x_bins, y = bin_count(binned, column), whole_y
@@ -154,7 +154,7 @@ def _screen_tile(
                 binned, column, panel, pair, x, y, x_bins, y_bins, wanted, everything, evidence,
                 bars, terms, merged, histogram, found, count,
             )  # fmt: skip
-        mark_panel(binned, panel, one_hot, np.int64(0))
+        mark_panel(binned, panel, one_hot, 0)
     return tested, count
 
 
@@ -162,9 +162,9 @@ def _screen_tile(
 def _fill_margin(binned: Binned, panel: Ints, absent: Bools, strata: Strata, margin: Margin) -> int:
     """The margins of up to eight variables, each on its own rows. Returns the most bins among them."""
     _clear(margin.counts)
-    bins = np.int64(0)
+    bins = 0
     for lane in range(len(panel)):
-        tally(binned, panel[lane], np.int64(-1), absent, strata, one_lane(margin.counts, lane))
+        tally(binned, panel[lane], -1, absent, strata, one_lane(margin.counts, lane))
         one_lane(margin.facts, lane)[CATEGORICAL] = binned.categorical[panel[lane]]
         one_lane(margin.facts, lane)[HOMOGENEOUS] = binned.homogeneous[panel[lane]]
         bins = max(bins, bin_count(binned, panel[lane]))
