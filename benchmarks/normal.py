@@ -76,7 +76,7 @@ def ten_dimensional_cdf():
         times.append(best_times(partial(model.cdf, upper), partial(peer.cdf, upper), repeats=1))
         errors.append(np.abs([value / truth - 1, peer.cdf(upper) / truth - 1]))
     (mine, theirs), (our_error, their_error) = np.sum(times, axis=0), np.mean(errors, axis=0)
-    detail = f"{1e3 * mine:.0f} ms against {1e3 * theirs:.0f}; relative errors {our_error:.1e} and {their_error:.1e}"
+    detail = f"{1e3 * mine:.0f} ms against {1e3 * theirs:.0f}; errors {our_error:.1e} and {their_error:.1e}"
     return report("six cdfs at d = 10 at equal error, x SciPy", theirs / mine, at_least=2, detail=detail)
 
 

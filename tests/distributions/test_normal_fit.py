@@ -142,7 +142,7 @@ def test_contradictory_pairs_are_refused_or_shrunk():
 def test_shrinkage_agrees_with_scikit_learn_in_any_units(rule, peer):
     rng = np.random.default_rng(0)
     data = (rng.normal(size=(20, 60)) + rng.normal(size=(20, 1))) * np.geomspace(1e-6, 1e6, 60)
-    with pytest.raises(cv.DataError, match="20 rows for 60 variables.*shrinkage="):
+    with pytest.raises(cv.DataError, match=r"20 rows for 60 variables.*shrinkage="):
         cv.Normal.fit(data)
     model = cv.Normal.fit(data, shrinkage=rule)
     assert_allclose(model.corr, peer(stats.zscore(data))[0], atol=1e-12)

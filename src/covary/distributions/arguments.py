@@ -27,7 +27,7 @@ def as_numbers(argument: str, values: Any) -> Floats:
     """`values` as a float64 array, in which masked values are NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values).astype(np.float64, casting=_casting(values), copy=False)
     except (TypeError, ValueError) as error:
         raise DataError(f"{argument} must be an array of real numbers: {error}.") from error

@@ -147,7 +147,8 @@ class Search:
         steps = _LEAST_STEPS * np.minimum(self._bulk.resolution / self._unit, 1)
         least = _NARROWEST + _NARROWEST_BESIDE_SPIKES * (1 - self._bulk.kept)
         narrowest = least * reference_factor(self._bulk.size, self._dimensions)
-        return bounded(kernel, np.diag(steps**2) + narrowest**2 * self._shape, np.maximum) * self._coupled  # type: ignore[no-any-return]
+        floor = np.diag(steps**2) + narrowest**2 * self._shape
+        return np.asarray(bounded(kernel, floor, np.maximum) * self._coupled)
 
     def _for_all_rows(self, kernel: Floats, order: int) -> Floats:
         shrinkage = (self._sample.size / self._bulk.size) ** (2 / (2 * order + 2 + self._dimensions))

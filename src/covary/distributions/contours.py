@@ -38,11 +38,13 @@ def trace(model: "Distribution", level: float) -> Outline:
     axes = [_lines(column, limits) for column, limits in zip(sheared.T, support, strict=True)]
     axes = _widened(model, level, axes, frame)
     heights = model._logpdf(mesh(axes) @ frame).reshape(len(axes[0]), -1)
-    generator = contour_generator(*axes, np.maximum(heights.T - level, -50), fill_type="OuterOffset")
+    generator = contour_generator(
+        axes[0], axes[1], np.maximum(heights.T - level, -50), fill_type="OuterOffset"
+    )
     rings = [
         ring @ frame
         for points, offsets in zip(*generator.filled(0, np.inf), strict=True)
-        for ring in np.split(points, offsets[1:-1])  # type: ignore[arg-type, index]
+        for ring in np.split(np.asarray(points), np.asarray(offsets)[1:-1])
     ]
     return Outline(rings, sum(map(signed_area, rings), 0.0))
 

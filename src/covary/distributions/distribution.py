@@ -60,7 +60,8 @@ class Distribution(Hooks):
 
     def cdf(self, points: Data, *, error: bool = False) -> Any:
         """The probability that no variable exceeds its value in the point; with `error`, (values, errors)."""
-        return _from_logs(*self.logcdf(points, error=True), error)
+        logs, relative_errors = self.logcdf(points, error=True)
+        return _from_logs(logs, relative_errors, error)
 
     def probability(
         self, lower: Data = None, upper: Data = None, *, polygon: Data = None, error: bool = False

@@ -66,7 +66,7 @@ class Ellipse:
         if len(self.centre) == 3:
             polar = np.linspace(0, np.pi, size)[:, None, None]
             unit = np.concatenate([np.sin(polar) * unit, np.cos(polar) * np.ones((size, 1))], axis=-1)
-        return self.centre + self.sigma * unit @ self.covariance.cholesky.T
+        return np.asarray(self.centre + self.sigma * unit @ self.covariance.cholesky.T)
 
     def __repr__(self) -> str:
         return f"Ellipse({preview(self.names)}; mass={self.mass:.4g}, sigma={self.sigma:.4g})"

@@ -44,7 +44,7 @@ class GaussianSum(Distribution):
         order, cumulative = self._winding
         chosen = order[np.searchsorted(cumulative, uniform[:, 0])]
         standard, first = special.ndtri(uniform[:, 1:]), 0
-        draws = np.empty_like(standard)
+        draws = np.empty(standard.shape)
         for batch in self._batches:
             rows = (chosen >= first) & (chosen < first + len(batch))
             draws[rows] = batch.draw(chosen[rows] - first, standard[rows])
@@ -123,4 +123,4 @@ def _enclosed(edges: Floats, tails: bool, batch: Components) -> Floats:
     white = (
         (edges[:, None] - batch.means[:, None]) @ batch.covariance.whitener.T / batch.scale_column[:, None]
     )
-    return np.array(standard_normal_mass(white[0], white[1], tails=tails)) @ np.exp(batch.log_weights)  # type: ignore[no-any-return]
+    return np.array(standard_normal_mass(white[0], white[1], tails=tails)) @ np.exp(batch.log_weights)

@@ -42,7 +42,7 @@ class Mixture(GaussianSum):
         shares = np.ones(len(parts)) if weights is None else arguments.as_finite("weights=", weights)
         if shares.shape != (len(parts),) or (shares < 0).any() or not shares.any():
             raise DataError(
-                f"weights= needs {len(parts)} numbers, none negative and not all zero, not {weights}."
+                f"weights= needs {len(parts)} numbers, none negative and not all zero, not {weights!r}."
             )
         names = next((part.names for part in parts if not arguments.unnamed(part.names)), parts[0].names)
         batches = []

@@ -273,7 +273,7 @@ class Normal(GaussianSum, FitResults):
         return self._centre + self.sd * special.ndtri(shares)  # type: ignore[no-any-return]
 
     def _extent(self) -> Floats:
-        return self._centre[:, None] + np.outer(np.where(self.sd > 0, self.sd, 1), [-4.5, 4.5])
+        return np.asarray(self._centre[:, None] + np.outer(np.where(self.sd > 0, self.sd, 1), [-4.5, 4.5]))
 
     def _level_holding(self, mass: float) -> float:
         return self._covariance.log_peak - self.ellipse(mass).sigma ** 2 / 2

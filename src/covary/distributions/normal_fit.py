@@ -55,7 +55,8 @@ class _Totals:
         moments = Moments.of(chunk.values, chunk.weights)
         gaps = None if np.isfinite(moments.scatter).all() else chunk.missing(allow_empty=True)
         if gaps is not None:
-            whole, useless = ~gaps.any(axis=1), gaps.any(axis=1) if drop else gaps.all(axis=1)
+            whole = np.asarray(~gaps.any(axis=1))
+            useless = ~whole if drop else np.asarray(gaps.all(axis=1))
             if (~whole & ~useless).any():
                 self.gapped.append(chunk.take(~whole & ~useless))
             self.dropped += int(useless.sum())
@@ -210,7 +211,7 @@ def _inliers(rows: Observations, notes: list[str]) -> tuple[Observations, Moment
     inflation = np.median(covariance.squared_distance(sample, raw.mean)) / special.chdtri(width, 0.5)
     cut = special.chdtri(width, 1 - _ROBUST_KEEPS)
     near = covariance.squared_distance(rows.values, raw.mean) <= cut * inflation
-    # With few rows the core is too tight and shuts out good ones, which return if the rest would predict them.
+    # With few rows the core is too tight and shuts out good ones, which return if the rest predict them.
     for rounds_left in range(_READMISSIONS, -1, -1):
         kept = rows.take(near)
         moments = Moments.of(kept.values, kept.weights)

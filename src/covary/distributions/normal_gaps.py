@@ -178,7 +178,7 @@ class GappedRows:
         inflation = np.square(factored.whitener * factored.sd).sum(axis=0)
         tied = ((inflation > 1e6) | factored.degenerate) & (factored.sd > 0)
         if tied.any():
-            names = preview([self.names[at] for at in np.flatnonzero(tied)])
+            names = preview([self.names[at] for at in np.flatnonzero(tied).tolist()])
             raise DataError(
                 f"With these missing values the covariance of {names} would be singular: too few rows have "
                 "them all, or they are exactly related. Pass shrinkage='auto' or choose fewer variables."

@@ -84,7 +84,7 @@ class Observations:
                 "logarithms of zero, use log1p; otherwise remove them or set them to NaN."
             )
         gaps: Bools = np.isnan(self.values)
-        empty = gaps.all(axis=0)
+        empty = np.asarray(gaps.all(axis=0))
         if empty.any() and not allow_empty:
             raise DataError(f"These variables have no values: {self.named(empty)}. Leave them out.")
         return gaps if gaps.any() else None
@@ -94,8 +94,8 @@ class Observations:
         gaps = self.missing()
         if gaps is None:
             return self
-        kept = ~gaps.any(axis=1)
-        where = self.named(gaps.any(axis=0))
+        kept = np.asarray(~gaps.any(axis=1))
+        where = self.named(np.asarray(gaps.any(axis=0)))
         if not kept.any():
             raise DataError(f"Every row has a missing value, in {where}. Choose fewer variables.")
         return self.take(

@@ -76,7 +76,7 @@ def _integrate(root: Floats, lower: Floats, upper: Floats, log_weights: Floats) 
     sizes = np.array(
         [size for size in lattice.SIZES if size * lattice.COPIES * width <= _BUDGET] or lattice.SIZES[:1]
     )
-    smallest = 0 if count > _MANY else min(np.searchsorted(sizes, 500), len(sizes) - 1)
+    smallest = 0 if count > _MANY else min(int(np.searchsorted(sizes, 500)), len(sizes) - 1)
 
     margins = log_interval(lower, upper)
     logs = margins.min(axis=-1)

@@ -46,7 +46,7 @@ class Covariance:
         self.whitener: Floats = np.ascontiguousarray(whitener / self._unit)
         self.rank: int = root.shape[1]
         # QR keeps its accuracy in mixed units when the largest rows come first.
-        triangle = np.linalg.qr(self.root[np.argsort(-self.sd)], mode="r") if self.singular else self.root
+        triangle = np.linalg.qr(self.root[np.argsort(-self.sd)]).R if self.singular else self.root
         self.log_det = 2 * float(np.log(np.abs(triangle.diagonal())).sum())
         for array in (self.matrix, self.sd, self.root, self.whitener):
             array.flags.writeable = False
@@ -70,7 +70,7 @@ class Covariance:
         """A lower triangular (d, d) L with L @ L.T = matrix, at any rank."""
         if not self.singular:
             return self.root
-        upper = np.linalg.qr(self.root.T, mode="r")
+        upper = np.linalg.qr(self.root.T).R
         lower = np.zeros_like(self.matrix)
         lower[:, : self.rank] = upper.T * np.where(upper.diagonal() < 0, -1, 1)
         lower.flags.writeable = False

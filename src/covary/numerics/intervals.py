@@ -30,6 +30,8 @@ def truncated_moments(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 
 def truncated_draw(lower: Floats | None, upper: Floats, uniform: Floats | None) -> tuple[Floats, Floats]:
     """Each interval's log mass, and its quantile at `uniform` (0 without one). None is no lower limit."""
+    sign: Floats | float
+    below: Floats | float
     with np.errstate(divide="ignore", invalid="ignore"):
         if lower is None:
             sign, high, below = 1.0, upper, 0.0

@@ -104,7 +104,7 @@ def standard_normal_mass(starts: Floats, ends: Floats, *, tails: bool) -> tuple[
 
 def _side(start: Floats, end: Floats, point: Floats) -> Floats:
     along, offset = end - start, point - start
-    return np.sign(along[..., 0] * offset[..., 1] - along[..., 1] * offset[..., 0])  # type: ignore[no-any-return]
+    return np.asarray(np.sign(along[..., 0] * offset[..., 1] - along[..., 1] * offset[..., 0]))
 
 
 def _neighbours(cuts: Floats) -> Floats:

@@ -73,7 +73,8 @@ def _plan(root: Floats, lower: Floats, upper: Floats) -> _Plan:
     step = rank - 1 - (np.abs(factor[:, :, ::-1]) > 1e-9).argmax(axis=2)
     pivot = np.take_along_axis(factor, step[:, :, None], axis=2)
     factor, ends = factor / pivot, np.sort([lower[order], upper[order]] / pivot[:, :, 0], axis=0)
-    return _Plan(factor, ends[0], ends[1], step, _tilt(factor[:, :rank], *ends[:, :, :rank], start))
+    tilt = _tilt(factor[:, :rank], ends[0, :, :rank], ends[1, :, :rank], start)
+    return _Plan(factor, ends[0], ends[1], step, tilt)
 
 
 def _tilt(factor: Floats, lower: Floats, upper: Floats, start: Floats) -> Floats:

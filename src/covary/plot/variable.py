@@ -115,4 +115,4 @@ class Variable:
 
 
 def _within(values: Floats, limits: Floats) -> Floats:
-    return values[(values >= limits[0]) & (values <= limits[1])]
+    return np.asarray(values[(values >= limits[0]) & (values <= limits[1])])

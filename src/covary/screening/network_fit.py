@@ -102,7 +102,7 @@ def _trend_remover(design: Design) -> Callable[[Floats], Floats]:
 
 
 def _loadings(scores: Array, ridge: float) -> tuple[Array, int]:
-    """L and a sign, such that sign L L' holds the partial correlations of S S' + ridge I. S is overwritten."""
+    """L and a sign, such that sign L L' holds the partial correlations of S S' + ridge I. Spoils S."""
     wide = len(scores) > scores.shape[1]
     gram = np.asarray(_smaller_gram(scores), np.float64)
     gram[np.diag_indices_from(gram)] += ridge
