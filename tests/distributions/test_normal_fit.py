@@ -156,7 +156,7 @@ def test_robust_fit_ignores_outliers_in_any_row_order():
     data = TRUTH.sample(450, rng=0)
     data[:90] += [8, -15, 0]
     model = cv.Normal.fit(data, robust=True)
-    assert float(TRUTH.kl(model)) < 0.03
+    assert float(cv.Normal.fit(data[90:]).kl(model)) < 0.01
     assert_allclose(cv.Normal.fit(data[::-1], robust=True).cov, model.cov)
 
 

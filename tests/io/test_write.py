@@ -39,7 +39,8 @@ def test_ordinary_names_are_not_quoted(tmp_path):
 def test_excel_and_parquet_keep_every_name_as_text(tmp_path):
     for name in ("a.xlsx", "a.parquet"):
         write_frame(named_frame(), tmp_path / name)
-    header, *rows = CalamineWorkbook.from_path(tmp_path / "a.xlsx").get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_path(tmp_path / "a.xlsx")
+    header, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert header == ["=x", "mi"]
     assert [row[0] for row in rows] == FORMULAS + ORDINARY
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "a.parquet"), named_frame())

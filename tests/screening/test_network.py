@@ -110,10 +110,13 @@ def test_a_category_explains_what_it_drives_whatever_its_coding():
 
 
 def test_gaps_constants_and_copies_do_no_harm():
-    values, truth = tree(1000, 10)
+    values = tree(1000, 10)[0]
+    complete = cv.network(values)
     values[R(1).uniform(size=values.shape) < 0.05] = np.nan
     links = cv.network(as_table(values).to_pandas().assign(flat=1.0))
-    assert leading(links, 9) == truth
+    both = complete.merge(links, on=["x", "y"])
+    assert len(both) == 45
+    assert (both.partial_x - both.partial_y).abs().max() < 0.04
     assert list(links.attrs["skipped"]) == ["flat"]
     links = cv.network(np.c_[values, values[:, 0]])
     assert leading(links, 1) == {frozenset(["x0", "x10"])}

@@ -102,7 +102,7 @@ def load(
     options, names, covariates = options or Input(), list(names), list(covariates)
     if options.transform is None and (options.cofactor is not None or options.transform_only):
         raise DataError("--cofactor and --transform-only need --transform.")
-    _protect([file, options.metadata, *options.variables, *options.exclude], outputs)
+    _protect([file, options.metadata, *options.variables, *options.exclude, *names, *covariates], outputs)
     typed = [argument for argument in options.variables if not _is_file(argument)]
     listed = expand(filter(_is_file, options.variables))
     table = _read(file, options, wanted=[*names, *covariates, *typed, *expand(typed), *listed])

@@ -64,7 +64,7 @@ def _choose(book: CalamineWorkbook, sheet: str | int | None) -> tuple[str, Grid]
         raise DataError(f"There is no sheet {sheet!r}; sheets count from 1. {suggestion(str(sheet), names)}")
     filled = []
     for name in visible:
-        if (grid := _grid(book.get_sheet_by_name(name))) is not None:
+        if (grid := _grid(book.get_sheet_by_name(name, load_merged_cells=False))) is not None:
             # A cover sheet may hold a date or a version number.
             if grid.stored is not None and np.isfinite(grid.stored).sum() >= max(6, len(grid.widths) / 2):
                 return name, grid

@@ -20,7 +20,9 @@ from covary.io.grid import Grid, each
 from covary.io.limits import check_memory, memory
 from covary.io.options import flag
 
-_DELIMITERS = "\t;,| "  # in order of preference: commas also mark decimals, and spaces occur in names
+_DELIMITERS = "\t|;, "  # in order of preference: commas also mark decimals, and spaces occur in names
+_NUMBER = r"-?\d+,\d+(?:[eE][+-]?\d+)?"
+_DECIMAL_COMMA = re.compile(rf"(?<=[\s;|]){_NUMBER}(?![^\s;|])|^{_NUMBER}(?=[\s;|])")
 _CHUNK_BYTES = 2**21
 _CHUNK_CELLS = 2**18
 _BYTES_PER_CELL, _BYTES_PER_LINE = 24, 64
@@ -49,30 +51,36 @@ def _not_text() -> DataError:
 
 def find_delimiter(text: bytes) -> str:
     """The delimiter of the table's own lines."""
-    sample, candidates = _table_lines(text)
+    lines = _first_lines(text)
+    sample, candidates = _typical([_DECIMAL_COMMA.sub("0", line) for line in lines])
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
-        return sniffer.sniff("\n".join(sample), candidates).delimiter
+        found = sniffer.sniff(sample, candidates).delimiter
     except csv.Error:
-        return "\t"  # one column
+        found = "\t"  # one column
+    # "Day 2,30" seems to hold a decimal comma too, but then only commas split the header like the rows.
+    commas, others = ({line.count(mark) for line in lines} for mark in (",", found))
+    return "," if len(commas) == 1 and 0 not in commas and (len(others) > 1 or 0 in others) else found
 
 
-def _table_lines(text: bytes) -> tuple[list[str], str]:
-    """A few typical lines, unlike titles and footnotes, and the delimiters that fit their header."""
+def _first_lines(text: bytes) -> list[str]:
+    """The lines that are not blank or comments, without quoted text and padding, which separate nothing."""
     head = b"".join(line[:20_000].rstrip(b"\n") + b"\n" for line in islice(io.BytesIO(text), 500))
-    # Quoted text, padding and the decimal commas of numbers set off by spaces separate nothing.
     sample = re.sub(r'"[^"]{0,1000}"|["\']', "x", head.decode(errors="ignore"))
-    sample = re.sub(r"(?<!\S)-?\d+,\d[\d.eE+-]*( +-?\d[\d.,eE+-]*)+(?!\S)", "0 0", sample)
     lines = [re.sub(" +", " ", line).strip(" ") for line in sample.split("\n") if not line.startswith("#")]
-    lines = [line for line in lines if line.strip(_DELIMITERS)] or [""]
-    typical = sorted(lines, key=lambda line: list(map(line.count, _DELIMITERS)))[len(lines) // 2 :]
-    typical = typical[: 1 + min(len(lines) // 8, 8)]
-    marks = [mark for mark in _DELIMITERS.strip(" ") if mark in typical[0]]
+    return [line for line in lines if line.strip(_DELIMITERS)] or [""]
+
+
+def _typical(lines: list[str]) -> tuple[str, str]:
+    """A typical line, unlike titles and footnotes, and the delimiters that fit its header."""
+    body = lines[len(lines) // 3 : len(lines) - len(lines) // 4]
+    usual = [mark for mark in _DELIMITERS if sum(mark in line for line in body) > 0.8 * len(body)]
+    typical = sorted(body, key=lambda line: list(map(line.count, usual)))[len(body) // 2]
+    marks = [mark for mark in usual if mark != " " and mark in typical]
     first = next(at for at, line in enumerate(lines) if all(mark in line for mark in marks))
-    shared = [mark for mark in marks if first and lines[first - 1].count(mark) == typical[0].count(mark)]
-    # Cut at 20,000 bytes, the lines of a wide table no longer hold the same number of cells.
-    return typical if max(map(len, typical)) < 5000 else typical[:1], "".join(shared) or _DELIMITERS
+    shared = [mark for mark in marks if first and lines[first - 1].count(mark) == typical.count(mark)]
+    return typical, "".join(shared or usual) or "\t"
 
 
 def split(text: bytes, delimiter: str, first_line: int = 1) -> Grid:

@@ -97,9 +97,20 @@ def standard_normal_mass(starts: Floats, ends: Floats, *, tails: bool) -> tuple[
     turns = np.where(np.abs(turns) < 1e-12, 0, turns)
     nearest = distance * np.hypot(1, np.maximum(np.maximum(tangents[0], -tangents[1]), 0))
     near, owen = tails | (nearest < _REACH), np.zeros_like(tangents)
-    owen[:, near] = special.owens_t(distance[near], tangents[:, near]) * sign[near]
+    # Seen at a glancing angle, both ends' T are close to their limit, and only their shortfalls keep digits.
+    glancing = near & ((tangents[0] > 1) | (tangents[1] < -1))
+    facing = near & ~glancing
+    owen[:, facing] = special.owens_t(distance[facing], tangents[:, facing]) * sign[facing]
+    owen[:, glancing] = -_owen_shortfall(distance[glancing], tangents[:, glancing]) * sign[glancing]
     size = np.abs(turns) + np.abs(owen).sum(axis=(0, -1)) + (~near).any(axis=-1)
     return turns - (owen[1] - owen[0]).sum(axis=-1), 1e-14 * size
+
+
+def _owen_shortfall(distance: Floats, tangent: Floats) -> Floats:
+    """T(h, infinity) - T(h, a), with the sign of a, by Owen's (1956) identity for T(ah, 1 / a)."""
+    reach = distance * np.abs(tangent)
+    strip = special.ndtr(-reach) * special.erf(distance / np.sqrt(2)) / 2
+    return np.asarray(np.sign(tangent) * (special.owens_t(reach, 1 / np.abs(tangent)) - strip))
 
 
 def _side(start: Floats, end: Floats, point: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse, special
 
-from covary.data.arrays import Array, Floats, Ints, Matrix
+from covary.data.arrays import Array, Bools, Floats, Ints, Matrix
 from covary.data.table import Table
 from covary.dependence.strata import Design, curves, orthonormal
 from covary.numerics.jit import kernel, vector_kernel
@@ -14,7 +14,7 @@ from covary.numerics.threads import spans, thread_map
 
 _VALUES_AT_ONCE = 2**19
 _LEAST_RIDGE, _MOST_RIDGE = 0.01, 10.0
-_GAP_PASSES = 3
+_GAP_PASSES, _EM_ROUNDS = 3, 6
 _MOST_LEVELS = 100
 
 
@@ -39,12 +39,15 @@ class NormalFit(NamedTuple):
 
 def fit_normal(table: Table, design: Design, x: Ints, y: Ints) -> NormalFit:
     """Fit all of a table's variables, given the covariates, and report on the pairs of columns `x`, `y`."""
-    scores = _residual_scores(_with_indicators(table), design)
+    scores, gaps = _residual_scores(_with_indicators(table), design)
     # Categories have no order, so they have no correlation. They act through their indicators.
     scores[[at for at, name in enumerate(table.names) if len(table.levels.get(name, ())) > 2]] = 0
     crowding = 1 / (1 + (scores.shape[1] / len(scores)) ** 3)
     plain = _correlations(scores, x, y)
-    loadings, sign = _loadings(scores, _LEAST_RIDGE + _MOST_RIDGE * crowding)
+    ridge = np.full(len(scores), _LEAST_RIDGE + _MOST_RIDGE * crowding)
+    if gaps.any() and len(scores) <= scores.shape[1]:
+        scores, ridge = _fill_gaps(scores, gaps, ridge)
+    loadings, sign = _loadings(scores, ridge)
     partial = _correlations(loadings, x, y)
     return NormalFit(plain, partial._replace(of_pairs=sign * partial.of_pairs), crowding)
 
@@ -58,18 +61,21 @@ def _with_indicators(table: Table) -> list[Matrix]:
     return blocks
 
 
-def _residual_scores(blocks: list[Matrix], design: Design) -> Array:
-    """Normal scores less the covariates' effects, as unit-length rows of (variables, observations).
+def _residual_scores(blocks: list[Matrix], design: Design) -> tuple[Array, Bools]:
+    """Normal scores less the covariates' effects, as unit rows of (variables, observations), and their gaps.
 
     A gap takes the value that the covariates predict, so it adds nothing to any correlation.
     """
     rows, remove_trends = len(design.groups), _trend_remover(design)
     result = np.empty((sum(block.shape[1] for block in blocks), rows), np.float32)
 
-    def fill(task: tuple[Matrix, Array, slice]) -> None:
-        columns, target, span = task
+    absent = np.zeros(result.shape, dtype=bool)
+
+    def fill(task: tuple[Matrix, Array, Bools, slice]) -> None:
+        columns, target, flags, span = task
         scores = _normal_scores(columns[span].toarray() if sparse.issparse(columns) else columns[span])
-        gaps = np.isnan(scores)
+        if (gaps := np.isnan(scores)).any():
+            flags[span] = gaps
         for _ in range(_GAP_PASSES if gaps.any() else 1):
             scores[gaps] = 0
             scores = remove_trends(scores.T).T
@@ -78,13 +84,37 @@ def _residual_scores(blocks: list[Matrix], design: Design) -> Array:
         # What the covariates explain in full leaves only rounding error, which must not be scaled up.
         target[span] = scores / np.where(lengths > 1e-8, lengths, np.inf)
 
-    targets = np.split(result, np.cumsum([block.shape[1] for block in blocks])[:-1])
-    for block, target in zip(blocks, targets, strict=True):
+    cuts = np.cumsum([block.shape[1] for block in blocks])[:-1]
+    for block, target, flags in zip(blocks, np.split(result, cuts), np.split(absent, cuts), strict=True):
         columns = sparse.csr_array(block.T) if sparse.issparse(block) else block.T
         thread_map(
-            fill, [(columns, target, span) for span in spans(len(target), 1 + _VALUES_AT_ONCE // rows)]
+            fill, [(columns, target, flags, span) for span in spans(len(target), 1 + _VALUES_AT_ONCE // rows)]
         )
-    return result
+    return result, absent
+
+
+def _fill_gaps(scores: Array, gaps: Bools, ridge: Floats) -> tuple[Array, Floats]:
+    """Gaps predicted from the other variables, as in EM, and the ridge plus what the predictions leave out.
+
+    Left at zero, a variable's gaps would make its targets look linked to each other.
+    """
+    share, unexplained = gaps.mean(axis=1), np.ones(len(scores))
+    rows, by_row = np.ascontiguousarray(scores.T * np.sqrt(1 - share, dtype=np.float32)), gaps.T.copy()
+    for _ in range(_EM_ROUNDS):
+        precision = linalg.inv(rows.T @ rows + np.diag(ridge + share * unexplained)).astype(np.float32)
+        _predict_gaps(rows, by_row, np.ascontiguousarray(precision))
+        unexplained = np.maximum(1 / precision.diagonal() - ridge, 0)
+    return np.ascontiguousarray(rows.T), ridge + share * unexplained
+
+
+@vector_kernel
+def _predict_gaps(rows: Array, gaps: Bools, precision: Array) -> None:
+    for row in range(len(rows)):
+        for column in np.flatnonzero(gaps[row]):
+            total = np.float32(0)
+            for other in range(len(precision)):
+                total += precision[column, other] * rows[row, other]
+            rows[row, column] -= total / precision[column, column]
 
 
 def _trend_remover(design: Design) -> Callable[[Floats], Floats]:
@@ -101,11 +131,11 @@ def _trend_remover(design: Design) -> Callable[[Floats], Floats]:
     return lambda columns: centred(columns) - basis @ (basis.T @ columns)
 
 
-def _loadings(scores: Array, ridge: float) -> tuple[Array, int]:
-    """L and a sign, such that sign L L' holds the partial correlations of S S' + ridge I. Spoils S."""
+def _loadings(scores: Array, ridge: Floats) -> tuple[Array, int]:
+    """L and a sign, such that sign L L' holds the partial correlations of S S' + diag(ridge). Spoils S."""
     wide = len(scores) > scores.shape[1]
     gram = np.asarray(_smaller_gram(scores), np.float64)
-    gram[np.diag_indices_from(gram)] += ridge
+    gram[np.diag_indices_from(gram)] += ridge[0] if wide else ridge
     factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
     if wide:
         # Woodbury: the inverse is (I - A A') / ridge with A = S F'^-1, so only rows x rows is factorised.
