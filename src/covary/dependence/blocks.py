@@ -1,12 +1,12 @@
 """The test's statistics: sums of squares of a pair's table over blocks of polynomial components."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, PER_FREEDOM, REACHES, Margin
 from covary.numerics.jit import subroutine
 from covary.numerics.lane_math import log, row_products
-from covary.numerics.lanes import LaneArray, Lanes, if_positive, lanes, largest, maximum, sqrt
+from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, lanes, like, maximum, sqrt
 
 # Blocks 1x1 (monotone), 2x2, 4x4, 8x8, 6x1, 1x6, all x 1 and 1 x all, as positions in REACHES.
 X_REACH = (0, 1, 2, 4, 3, 0, ALL, 0)
@@ -39,7 +39,7 @@ class Tables(NamedTuple):
 
 
 @subroutine
-def monotone_weight(rows: float) -> float:
+def monotone_weight(rows: Any) -> Any:
     """The monotone block's share of the error rate. Few rows can show little else."""
     return 0.33 + 0.5 / (1 + (rows / 25) ** 3)
 
@@ -51,9 +51,9 @@ def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) ->
     row_products(x.counts.T, y.shares.T, pair.expected, x_bins, y_bins, strata)
     if trends:
         row_products(x.counts[strata:].T, y.shares[strata:].T, pair.excess, x_bins, y_bins, trends)
-    everything = lanes(0.0)
+    everything = like(x.facts, 0.0)
     for a in range(x_bins):
-        in_row = lanes(0.0)
+        in_row = like(x.facts, 0.0)
         for b in range(y_bins):
             excess = pair.observed[a, b] - pair.expected[a, b]
             pair.excess[a, b] = excess = excess - pair.excess[a, b] if trends else excess
@@ -66,7 +66,7 @@ def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) ->
 def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int, everything: Lanes) -> None:
     """Fill the rest of `pair`. A categorical variable has no order, so every block takes all of it."""
     x_degrees, y_degrees = min(x_bins - 1, DEGREES), min(y_bins - 1, DEGREES)
-    x_unordered = largest(x.facts[CATEGORICAL]) > 0
+    x_unordered = any_positive(x.facts[CATEGORICAL])
     row_products(x.scores, pair.excess.T, pair.by_y, x_degrees, y_bins, x_bins)
     row_products(y.scores, pair.excess, pair.by_x, y_degrees if x_unordered else 1, x_bins, y_bins)
     row_products(pair.by_y, y.scores, pair.components, x_degrees, y_degrees, y_bins)
@@ -74,21 +74,21 @@ def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int
         x_reach, y_reach = X_REACH[block], Y_REACH[block]
         in_x, in_y = min(REACHES[x_reach], x_degrees), min(REACHES[y_reach], y_degrees)
         all_x = x_unordered or x_reach == ALL
-        squares = lanes(0.0)
+        squares = like(x.facts, 0.0)
         if all_x:
             squares = everything if y_reach == ALL else _squares(pair.by_x, in_y, x.inverse, x_bins)
         elif y_reach != ALL:
             for j in range(in_x):
-                in_row = lanes(0.0)
+                in_row = like(x.facts, 0.0)
                 for k in range(in_y):
                     in_row += pair.components[j, k] * pair.components[j, k]
                 squares += in_row
         all_y = y.facts[CATEGORICAL] + (1.0 if y_reach == ALL else 0.0)
-        if largest(all_y) > 0:
+        if any_positive(all_y):
             squares = if_positive(
                 all_y, everything if all_x else _squares(pair.by_y, in_x, y.inverse, y_bins), squares
             )
-        mean = lanes(0.0)
+        mean = like(x.facts, 0.0)
         for stratum in range(len(x.spread)):
             mean += x.spread[stratum, x_reach] * x.spread[stratum, PER_FREEDOM] * y.spread[stratum, y_reach]
         # Below the threshold, the two variables vary in no common stratum, and only rounding is left.
@@ -102,7 +102,7 @@ def freedom(x: Margin, y: Margin, block: int) -> Lanes:
 
 @subroutine
 def _squares(sums: LaneArray, degrees: int, inverse: LaneArray, bins: int) -> Lanes:
-    total = lanes(0.0)
+    total = like(sums, 0.0)
     for degree in range(degrees):
         for b in range(bins):
             total += sums[degree, b] * sums[degree, b] * inverse[b]

@@ -10,8 +10,8 @@ from covary.numerics.lanes import (
     LaneArray,
     Lanes,
     if_positive,
-    lanes,
     largest,
+    like,
     maximum,
     minimum,
     one_lane,
@@ -79,15 +79,15 @@ def copy_lane(source: LaneArray, lane: int, target: LaneArray, strata: Strata, b
     for row in range(counts + len(strata.sizes) * (1 + strata.trends.shape[1])):
         width = EVEN + 1 if row == 0 else PER_FREEDOM + 1 if _HEAD <= row < counts else bins
         for column in range(width):
-            target[row, column] = lanes(chosen[row, column])
+            target[row, column] = like(target, chosen[row, column])
 
 
 @subroutine
 def complete_margin(margin: Margin, strata: Strata, bins: int) -> None:
     """Derive everything from `counts` and the facts CATEGORICAL and HOMOGENEOUS."""
-    rows = occupied = squares = thinnest = lanes(0.0)
+    rows = occupied = squares = thinnest = like(margin.facts, 0.0)
     for a in range(bins):
-        total = lanes(0.0)
+        total = like(margin.facts, 0.0)
         for stratum in range(len(strata.sizes)):
             total += margin.counts[stratum, a]
         margin.totals[a], margin.inverse[a] = total, reciprocal(total)
@@ -110,7 +110,7 @@ def _fill_scores(margin: Margin, bins: int) -> None:
     """Each score is the last one times the mid-rank, less its parts along the constant and earlier scores."""
     scores, totals, per_row = margin.scores, margin.totals, reciprocal(margin.facts[ROWS])
     for degree in range(DEGREES):
-        below = mean = lanes(0.0)
+        below = mean = like(margin.facts, 0.0)
         for a in range(bins):
             position = (2.0 * below + totals[a]) * per_row - 1.0
             scores[degree, a] = position * scores[degree - 1, a] if degree else position
@@ -129,7 +129,7 @@ def _fill_scores(margin: Margin, bins: int) -> None:
 
 @subroutine
 def _inner(margin: Margin, one: int, other: int, bins: int) -> Lanes:
-    total = lanes(0.0)
+    total = like(margin.facts, 0.0)
     for a in range(bins):
         total += margin.totals[a] * margin.scores[one, a] * margin.scores[other, a]
     return total
@@ -139,7 +139,7 @@ def _inner(margin: Margin, one: int, other: int, bins: int) -> Lanes:
 def _fill_spread(margin: Margin, strata: Strata, bins: int) -> None:
     counts, spread, facts = margin.counts, margin.spread, margin.facts
     for stratum in range(len(spread)):
-        size = everything = so_far = lanes(0.0)
+        size = everything = so_far = like(margin.facts, 0.0)
         for a in range(bins):
             size += counts[stratum, a]
         per_row = reciprocal(size)
@@ -154,7 +154,7 @@ def _fill_spread(margin: Margin, strata: Strata, bins: int) -> None:
                 so_far = facts[reach]
             elif reach == 0 or largest(facts[ALL]) > REACHES[reach - 1]:
                 for degree in range(REACHES[reach - 1] if reach else 0, REACHES[reach]):
-                    first = second = lanes(0.0)
+                    first = second = like(margin.facts, 0.0)
                     for a in range(bins):
                         term = counts[stratum, a] * margin.scores[degree, a]
                         first, second = first + term, second + term * margin.scores[degree, a]

@@ -18,14 +18,14 @@ _TURNING = 0.25
 
 
 @subroutine
-def plainly_monotone(pair: Tables, x: Margin, y: Margin) -> Lanes:
-    """1 where the monotone component leaves too little for any other shape, as it does for most pairs."""
+def monotone_lead(pair: Tables, x: Margin, y: Margin) -> Lanes:
+    """Positive where the monotone component leaves too little for any other shape, as in most pairs."""
     statistics = pair.statistics
     means = maximum(statistics[6] - freedom(x, y, 6), statistics[7] - freedom(x, y, 7))
     bends = maximum(statistics[4] - freedom(x, y, 4), statistics[5] - freedom(x, y, 5))
     rest = maximum(0.3 * (statistics[1] - freedom(x, y, 1)), 0.1 * (statistics[3] - freedom(x, y, 3)))
     lead = minimum(statistics[0] - (1 - _TURNING) * maximum(means, bends), statistics[0] - rest)
-    return if_positive(x.facts[CATEGORICAL] + y.facts[CATEGORICAL], 0.0, if_positive(lead, 1.0, 0.0))
+    return if_positive(x.facts[CATEGORICAL] + y.facts[CATEGORICAL], 0.0, lead)
 
 
 @subroutine

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covary.data.arrays import Floats, Ints
+from covary.dependence.blocks import BLOCKS, SHARES, monotone_weight
 from covary.numerics.jit import subroutine
+from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, largest, like, maximum, minimum
 
 #: The curve of each block. Mirror-image blocks share one, and the last curve calibrates their combination.
 CURVE_OF_BLOCK = (0, 1, 2, 3, 4, 4, 5, 5)
@@ -22,12 +24,14 @@ class NullCurves(NamedTuple):
         levels: Values of the evidence.
         sizes: Numbers of rows, ascending. The last is so large that its curves are chi-square.
         thresholds: [size, curve, level], the statistic that reaches each level.
+        log_weights: [size, curve], the log of a block's share of the error rate.
         size_below: For each number of rows, the position of the nearest size that is not above it.
     """
 
     levels: Floats
     sizes: Floats
     thresholds: Floats
+    log_weights: Floats
     size_below: Ints
 
 
@@ -41,29 +45,61 @@ def curves_from_rows(rows: Floats) -> NullCurves:
     """The first row holds the levels and the others their thresholds, each after a size and a curve."""
     levels, sizes = rows[0, 2:].copy(), np.unique(rows[1:, 0])
     below = np.maximum(np.searchsorted(sizes, np.arange(sizes[-2] + 1), side="right") - 1, 0)
-    return NullCurves(levels, sizes, rows[1:, 2:].reshape(len(sizes), COMBINED + 1, -1).copy(), below)
+    weights = np.outer(
+        1 - monotone_weight(sizes), [SHARES[CURVE_OF_BLOCK.index(at)] for at in range(COMBINED)]
+    )
+    weights[:, 0] = monotone_weight(sizes)
+    thresholds = rows[1:, 2:].reshape(len(sizes), COMBINED + 1, -1).copy()
+    return NullCurves(levels, sizes, thresholds, np.log(weights), below)
 
 
 @subroutine
-def tabulated_evidence(null: NullCurves, curve: int, rows: float, statistic: float) -> float:
-    """Interpolated between sizes in 1 / rows, and between levels in the statistic."""
-    size = null.size_below[min(max(int(rows), 0), len(null.size_below) - 1)]
-    smaller, larger = null.sizes[size], null.sizes[size + 1]
-    blend = max((rows - smaller) * larger / ((larger - smaller) * rows), 0.0)
-    low, high = null.thresholds[size, curve], null.thresholds[size + 1, curve]
-    level, span = 0, len(null.levels) - 1
-    while span > 1:
-        half = span // 2
-        level += half * (statistic >= low[level + half] + blend * (high[level + half] - low[level + half]))
-        span -= half
-    start = low[level] + blend * (high[level] - low[level])
-    stop = low[level + 1] + blend * (high[level + 1] - low[level + 1])
-    slope = (null.levels[level + 1] - null.levels[level]) / max(stop - start, 1e-9)
-    if statistic <= stop or curve == COMBINED:
-        return float(null.levels[level] + slope * max(statistic - start, 0.0))
+def tabulated_evidence(null: NullCurves, statistics: LaneArray, rows: Lanes, wanted: Lanes) -> Lanes:
+    """The calibrated evidence of the best block after weighting, interpolated between sizes in 1 / rows."""
+    evidence, waiting = like(statistics, 0.0), if_positive(wanted, maximum(rows, null.sizes[0]), 0.0)
+    while any_positive(waiting):
+        size = null.size_below[min(int(largest(waiting)), len(null.size_below) - 1)]
+        smaller, larger = null.sizes[size], null.sizes[size + 1]
+        served = if_positive(waiting - (smaller - 0.5), 1.0, 0.0)
+        blend = served * maximum((rows - smaller) * larger / ((larger - smaller) * rows), 0.0)
+        best = like(statistics, -math.inf)
+        for curve in range(COMBINED):
+            statistic = like(statistics, 0.0)
+            for block in range(BLOCKS):
+                if CURVE_OF_BLOCK[block] == curve:
+                    statistic = maximum(statistics[block] * served, statistic)
+            low, high = null.log_weights[size, curve], null.log_weights[size + 1, curve]
+            found = _along_curve(null, size, curve, blend, rows, statistic)
+            best = maximum(found + low + blend * (high - low), best)
+        evidence = if_positive(served, _along_curve(null, size, COMBINED, blend, rows, best), evidence)
+        waiting = if_positive(served, 0.0, waiting)
+    return evidence
+
+
+@subroutine
+def _along_curve(
+    null: NullCurves, size: int, curve: int, blend: Lanes, rows: Lanes, statistic: Lanes
+) -> Lanes:
+    """One curve's evidence, interpolated between its levels."""
+    low, high, levels = null.thresholds[size, curve], null.thresholds[size + 1, curve], null.levels
+    start, stop = low[0] + blend * (high[0] - low[0]), low[1] + blend * (high[1] - low[1])
+    reached, rise, passed = 0.0 * blend + levels[0], 0.0 * blend + (levels[1] - levels[0]), stop
+    for level in range(1, len(levels) - 1):
+        beyond, following = statistic - passed, low[level + 1] + blend * (high[level + 1] - low[level + 1])
+        if level % 4 == 0 and not any_positive(beyond):
+            break
+        start, stop = if_positive(beyond, passed, start), if_positive(beyond, following, stop)
+        reached = if_positive(beyond, levels[level], reached)
+        rise, passed = if_positive(beyond, levels[level + 1] - levels[level], rise), following
+    slope = rise / maximum(stop - start, 1e-9)
+    within = reached + slope * maximum(statistic - start, 0.0)
+    if curve == COMBINED:
+        return within
     # Past the table the monotone tail only steepens. The others flatten, as one cell can fill a whole block.
-    flattening = 0.4 + 0.6 / (1 + 3 * statistic / rows) if curve else 1.0
-    return float(null.levels[-1] + min(slope, 0.5) * flattening * (statistic - stop))
+    slope = minimum(slope, 0.5)
+    if curve:
+        slope *= 0.4 + 0.6 * rows / (rows + 3.0 * statistic)
+    return if_positive(statistic - stop, levels[-1] + slope * (statistic - stop), within)
 
 
 @subroutine

@@ -10,10 +10,14 @@ from covary.numerics.lanes import (
     from_bits,
     if_positive,
     lanes,
+    like,
     maximum,
     minimum,
     to_bits,
+    to_singles,
 )
+
+ROUGH_LOG_ERROR = 5.5e-4
 
 _TWO_TO_52 = 2.0**52
 _TWO_TO_52_BITS = 0x433 << 52
@@ -48,6 +52,15 @@ def log(value: Lanes) -> Lanes:
 
 
 @subroutine
+def rough_log(value: Lanes) -> Lanes:
+    """The logarithm of positive float32 numbers to within `ROUGH_LOG_ERROR`: their bits, bent by a cubic."""
+    bits = to_bits(value)
+    mantissa = from_bits((bits & 0x7FFFFF) | 0x3F800000)
+    bend = ((0.10788758 * mantissa - 0.72125719) * mantissa + 1.40845456) * mantissa
+    return to_singles(bits) * (_LOG_2 / 2**23) + (bend - (0.79464073 + 127 * _LOG_2))
+
+
+@subroutine
 def exp(value: Lanes) -> Lanes:
     """The exponential to a relative 1e-12, with the argument clipped to [-300, 300]."""
     value = minimum(maximum(value, -300.0), 300.0)
@@ -72,7 +85,7 @@ def row_products(
     """
     for i in range(0, rows, 2):
         for j in range(0, columns, 4):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = lanes(0.0)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = like(out, 0.0)
             for k in range(depth):
                 a, b = left[i, k], left[i + 1, k]
                 r0, r1, r2, r3 = right[j, k], right[j + 1, k], right[j + 2, k], right[j + 3, k]

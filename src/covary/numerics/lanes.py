@@ -1,8 +1,9 @@
 """Short vectors as a Numba type, so that code written for one pair of variables runs on eight at once.
 
-A `Lanes` value is `WIDTH` float64 numbers and a `Words` value `WIDTH` unsigned 64-bit integers. Operators act
-lane by lane and accept a plain number on either side. They become LLVM's portable vector instructions, which
-it fits to the processor at hand. Everything but `aligned_zeros` works only inside kernels.
+A `Lanes` value is `WIDTH` float64 numbers and a `Words` value `WIDTH` unsigned 64-bit integers; those of
+narrower types have `WIDE` lanes. Operators act lane by lane and accept a plain number on either side. They
+become LLVM's portable vector instructions, which it fits to the processor at hand. Everything but
+`aligned_zeros` works only inside kernels.
 """
 
 import math
@@ -18,7 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from covary.data.arrays import Array
 
-WIDTH = 8
+WIDTH, WIDE = 8, 16
 
 Lanes: TypeAlias = Any
 Words: TypeAlias = Any
@@ -28,27 +29,29 @@ LaneArray: TypeAlias = Any
 
 class VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(name=f"{element}x{WIDTH}")
+        self.element, self.width = element, WIDTH if element.bitwidth == 64 else WIDE
+        super().__init__(name=f"{element}x{self.width}")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.element).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 _intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
-_LANES, _WORDS = VectorType(types.float64), VectorType(types.uint64)
+_LANES, _SINGLES = VectorType(types.float64), VectorType(types.float32)
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
-    """Zeros of shape (*shape, WIDTH), placed so that no vector straddles two cache lines."""
-    size = math.prod(shape) * WIDTH
-    padded: Array = np.zeros(size + WIDTH, dtype=dtype)
-    start = -padded.ctypes.data % 64 // 8
-    return padded[start : start + size].reshape(*shape, WIDTH)
+    """Zeros with a further last axis of lanes, placed so that no vector straddles two cache lines."""
+    itemsize = np.dtype(dtype).itemsize
+    width = WIDTH if itemsize == 8 else WIDE
+    size = math.prod(shape) * width
+    padded: Array = np.zeros(size + 64 // itemsize, dtype=dtype)
+    start = -padded.ctypes.data % 64 // itemsize
+    return padded[start : start + size].reshape(*shape, width)
 
 
 def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -62,7 +65,7 @@ def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data=builder.gep(data, arguments[1:]) if len(arguments) > 1 else data,
         shape=cgutils.unpack_tuple(builder, source.shape)[: wanted.ndim],
         strides=cgutils.unpack_tuple(builder, source.strides)[: wanted.ndim],
-        itemsize=8 * WIDTH if isinstance(wanted.dtype, VectorType) else 8,
+        itemsize=context.get_abi_sizeof(context.get_data_type(wanted.dtype)),
         meminfo=None,
     )
     return view._getvalue()
@@ -70,7 +73,7 @@ def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @_intrinsic
 def as_lanes(_: Any, array: Any) -> Any:
-    """View a float64 or uint64 array's last axis, of length WIDTH, as vectors. The view owns no memory."""
+    """View the last axis of an array like those of `aligned_zeros` as vectors. The view owns no memory."""
     return types.Array(VectorType(array.dtype), array.ndim - 1, "A", aligned=False)(array), _view
 
 
@@ -87,39 +90,47 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     first = builder.insert_element(
         blank, context.cast(builder, value, given, wanted.element), ir.IntType(32)(0)
     )
-    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), wanted.width)(None))
 
 
-def _lanewise(emit: Callable[..., Any], operands: VectorType, result: Any, *given: Any) -> Any:
+def _lanewise(emit: Callable[..., Any], *given: Any, result: Callable[[Any], Any] = lambda same: same) -> Any:
     """The signature and code of an operation that `emit` writes, with plain numbers copied to every lane."""
+    vector = next((operand for operand in given if isinstance(operand, VectorType)), _LANES)
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        pairs = zip(arguments, given, strict=True)
-        return emit(builder, *(_as_vector(context, builder, *pair, operands) for pair in pairs))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = (
+            _as_vector(context, builder, *pair, vector) for pair in zip(arguments, given, strict=True)
+        )
+        return emit(builder, context.get_value_type(signature.return_type), *operands)
 
-    return result(*given), generate
-
-
-def _unary(emit: Callable[..., Any], operand: VectorType = _LANES, result: Any = _LANES) -> Any:
-    return intrinsic(lambda _, value: _lanewise(emit, operand, result, value))
-
-
-def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, left, right: _lanewise(emit, _LANES, _LANES, left, right))
+    return result(vector)(*given), generate
 
 
-def _define(names: str, for_lanes: str | None, for_words: str | None) -> None:
+def _unary(emit: Callable[..., Any], **options: Any) -> Any:
+    return intrinsic(lambda _, value: _lanewise(emit, value, **options))
+
+
+def _choice(order: str) -> Any:
+    def emit(builder: Any, _: Any, left: Any, right: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(order, left, right), left, right)
+
+    return intrinsic(lambda _, left, right: _lanewise(emit, left, right))
+
+
+def _define(names: str, for_floats: str | None, for_integers: str | None) -> None:
     """Give Python operators their LLVM instruction for each type of vector."""
 
     def result_type(left: Any, right: Any) -> Any:
         vector, other = (left, right) if isinstance(left, VectorType) else (right, left)
-        defined = (vector == _LANES and for_lanes) or (vector == _WORDS and for_words)
-        return vector if defined and (other == vector or isinstance(other, types.Number)) else None
+        if not isinstance(vector, VectorType) or not (other == vector or isinstance(other, types.Number)):
+            return None
+        return vector if (for_floats if isinstance(vector.element, types.Float) else for_integers) else None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = signature.return_type
         # "contract" lets a product and a sum fuse into one instruction.
-        instruction, flags = (for_lanes, ["contract"]) if vector == _LANES else (for_words, [])
+        floating = isinstance(vector.element, types.Float)
+        instruction, flags = (for_floats, ["contract"]) if floating else (for_integers, [])
         pairs = zip(arguments, signature.args, strict=True)
         operands = (_as_vector(context, builder, *pair, vector) for pair in pairs)
         return getattr(builder, str(instruction))(*operands, flags=flags)
@@ -135,44 +146,62 @@ _define("sub isub", "fsub", None)
 _define("mul imul", "fmul", None)
 _define("truediv itruediv", "fdiv", None)
 _define("and_", None, "and_")
+_define("or_", None, "or_")
+_define("xor", None, "xor")
 _define("lshift", None, "shl")
 _define("rshift", None, "lshr")
 
 
-def _llvm(name: str, builder: Any, value: Any, returns: Any) -> Any:
-    signature = ir.FunctionType(returns, [value.type])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f64"), [value]
-    )
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, returns: Any, value: Any) -> Any:
+        full_name = f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}"
+        signature = ir.FunctionType(returns, [value.type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), [value])
+
+    return emit
 
 
-def _select(builder: Any, test: Any, positive: Any, otherwise: Any) -> Any:
+def _select(builder: Any, _: Any, test: Any, positive: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, test.type(None)), positive, otherwise)
 
 
+def _bitcast(builder: Any, returns: Any, value: Any) -> Any:
+    return builder.bitcast(value, returns)
+
+
+def _to_singles(builder: Any, returns: Any, value: Any) -> Any:
+    return builder.sitofp(builder.zext(value, ir.VectorType(ir.IntType(32), WIDE)), returns)
+
+
+def _any_positive(builder: Any, _: Any, value: Any) -> Any:
+    mask = builder.bitcast(builder.fcmp_ordered(">", value, value.type(None)), ir.IntType(value.type.count))
+    return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+
+@_intrinsic
+def like(_: Any, array: Any, value: Any) -> Any:
+    """A number in every lane of a vector of the type that a `LaneArray` holds."""
+    return array.dtype(array, value), lambda context, builder, _, arguments: _as_vector(
+        context, builder, arguments[1], value, array.dtype
+    )
+
+
 #: A number in every lane.
-lanes = _unary(lambda _, value: value)
-words = _unary(lambda _, value: value, _WORDS, _WORDS)
+lanes = _unary(lambda _, __, value: value)
 #: The same bits, seen as the other type.
-to_bits = _unary(
-    lambda builder, value: builder.bitcast(value, ir.VectorType(ir.IntType(64), WIDTH)), _LANES, _WORDS
-)
+to_bits = _unary(_bitcast, result=lambda vector: VectorType(getattr(types, f"uint{vector.element.bitwidth}")))
 from_bits = _unary(
-    lambda builder, value: builder.bitcast(value, ir.VectorType(ir.DoubleType(), WIDTH)), _WORDS
+    _bitcast, result=lambda words: VectorType(getattr(types, f"float{words.element.bitwidth}"))
 )
-sqrt = _unary(lambda builder, value: _llvm("sqrt", builder, value, value.type))
+#: Narrow integers below 2**31 as float32.
+to_singles = _unary(_to_singles, result=lambda _: _SINGLES)
+sqrt, rounded = _unary(_llvm("sqrt")), _unary(_llvm("rint"))
 #: The largest lane, as a plain number.
-largest = _unary(
-    lambda builder, value: _llvm("vector.reduce.fmax", builder, value, ir.DoubleType()), _LANES, types.float64
-)
-maximum = _binary(
-    lambda builder, left, right: builder.select(builder.fcmp_ordered(">", left, right), left, right)
-)
-minimum = _binary(
-    lambda builder, left, right: builder.select(builder.fcmp_ordered("<", left, right), left, right)
-)
+largest = _unary(_llvm("vector.reduce.fmax"), result=lambda vector: vector.element)
+any_positive = _unary(_any_positive, result=lambda _: types.boolean)
+maximum, minimum = _choice(">"), _choice("<")
 #: `if_positive(test, a, b)` is `a` in the lanes where `test` > 0, and `b` in the others.
-if_positive = intrinsic(lambda _, test, a, b: _lanewise(_select, _LANES, _LANES, test, a, b))
+if_positive = intrinsic(lambda _, test, a, b: _lanewise(_select, test, a, b))
 
 
 @_intrinsic

@@ -61,3 +61,8 @@ class Findings(NamedTuple):
 def open_bars(least: float = 0.0, ranking: int = BY_MI, groups: int = 1) -> Bars:
     """Bars that let through every pair with the least evidence."""
     return Bars(least, ranking, np.full((groups, BANDS), -np.inf), np.full(BANDS, -np.inf), -np.inf)
+
+
+def joined(batches: list[Array]) -> Array:
+    """Candidates end to end. NumPy copies plain bytes many times faster than records."""
+    return np.concatenate([batch.view(np.uint8) for batch in batches]).view(CANDIDATE)

@@ -11,7 +11,7 @@ from covary.data.arrays import Array, Ints
 from covary.dependence.binned import Binned, bin_count, bin_span, has_gaps
 from covary.numerics.jit import subroutine
 from covary.numerics.lane_math import to_lanes
-from covary.numerics.lanes import LaneArray, Lanes, if_positive, lanes, largest, one_lane, words
+from covary.numerics.lanes import LaneArray, Lanes, if_positive, lanes, largest, like, one_lane
 
 BINS_PER_WORD = 16
 _NIBBLES, _BYTES = 0x0F0F0F0F0F0F0F0F, 0x00FF00FF00FF00FF
@@ -73,11 +73,11 @@ def count_tables(
 @subroutine
 def _count_row(rows: Array, start: int, stop: int, marks: LaneArray, out: LaneArray, bins: int) -> None:
     for shorts in range(start, stop, _PER_SHORT):
-        first = second = third = fourth = words(0)
+        first = second = third = fourth = like(marks, 0)
         for octets in range(shorts, min(shorts + _PER_SHORT, stop), _PER_BYTE):
-            even = odd = words(0)
+            even = odd = like(marks, 0)
             for nibbles in range(octets, min(octets + _PER_BYTE, stop), _PER_NIBBLE):
-                total = words(0)
+                total = like(marks, 0)
                 if nibbles + _PER_NIBBLE <= stop:
                     for step in range(_PER_NIBBLE):
                         total += marks[rows[np.uint64(nibbles + step)]]

@@ -5,25 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covary.data.arrays import Ints
+from covary.data.arrays import Bools, Ints
 from covary.dependence.binned import Binned
+from covary.dependence.binning import BINS
 from covary.dependence.margins import margin_height
 from covary.dependence.strata import Strata
-from covary.numerics.lanes import WIDTH
+from covary.numerics.lanes import WIDE
 from covary.numerics.threads import spans
 
-_LARGEST_SIDE = 512
+_LARGEST_SIDE, _SIEVED_SIDE = 512, 320
+# Fewer pairs take no time, and are spared compiling the sieve.
+_FEWEST_SIEVED = 20_000
 # A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard.
 _ROWS_VISITED = 2e9
 _MARGIN_ROWS = 250_000
+_EXACT_IN_FLOAT32 = 2**24
 
 
 class Tile(NamedTuple):
-    """The columns `xs` against the columns `ys`. In a triangular tile they are the same, and pair up once."""
+    """The columns `xs` against the columns `ys`. In a triangular tile they are the same, and pair up once.
+
+    A sieved tile has only columns with sixteen even bins.
+    """
 
     xs: Ints
     ys: Ints
     triangular: bool
+    sieved: bool = False
 
     @property
     def pairs(self) -> int:
@@ -32,18 +40,36 @@ class Tile(NamedTuple):
 
 def plan_tiles(binned: Binned, strata: Strata, targets: Ints | None, workers: int) -> list[Tile]:
     """Tiles that hold each pair once: all pairs, or those with one of the `targets`."""
-    listed, gappy = binned.listed, binned.gaps > 0
+    listed, gappy, even = binned.listed, binned.gaps > 0, _even(binned, strata)
     # Counting walks the rows of x, so the sparser variable goes there; and a panel is as slow as its widest.
-    order = np.lexsort((listed, binned.bins, gappy, binned.categorical))
+    order = np.lexsort((listed, binned.bins, gappy, even, binned.categorical))
+    chosen = np.ones(len(order), dtype=bool) if targets is None else np.isin(order, targets)
+    even &= np.count_nonzero(even[order[chosen]]) * np.count_nonzero(even) >= 2 * _FEWEST_SIEVED
     work = listed.mean() + 100 * len(strata.sizes)
     work *= 100 if gappy.any() and len(strata.sizes) > 1 else 1
-    side = min(_LARGEST_SIDE, np.sqrt(_ROWS_VISITED / work), _MARGIN_ROWS / margin_height(strata))
+    side = min(np.sqrt(_ROWS_VISITED / work), _MARGIN_ROWS / margin_height(strata))
     side = min(side, max(len(order) / np.sqrt(8 * workers), 2e4 / np.sqrt(work)))
-    side = max(int(side) // WIDTH, 2) * WIDTH
-    chosen = np.ones(len(order), dtype=bool) if targets is None else np.isin(order, targets)
-    blocks = [order[chosen][span] for span in spans(int(chosen.sum()), side)]
-    others = [order[~chosen][span] for span in spans(int((~chosen).sum()), side)]
-    return [tile for tile in _tiles(blocks, others) if tile.pairs]
+
+    def cut(columns: Ints) -> list[Ints]:
+        """Blocks that are all even or all not."""
+        blocks = []
+        for run in np.split(columns, np.flatnonzero(np.diff(even[columns])) + 1):
+            most = _SIEVED_SIDE if even[run].all() else _LARGEST_SIDE
+            blocks += [run[span] for span in spans(len(run), max(int(min(side, most)) // WIDE, 1) * WIDE)]
+        return blocks
+
+    tiles = _tiles(cut(order[chosen]), cut(order[~chosen]))
+    return [tile._replace(sieved=bool(even[tile.xs[0]] & even[tile.ys[0]])) for tile in tiles if tile.pairs]
+
+
+def _even(binned: Binned, strata: Strata) -> Bools:
+    """The columns that the sieve can take, and is likely to settle."""
+    rows, held = len(strata.of_row), len(strata.sizes) > 1 or strata.trends.size > 0
+    even = (binned.bins == BINS) & (binned.common < 0) & binned.homogeneous & ~binned.categorical
+    even &= ~((binned.gaps > 0) & held) & (rows < _EXACT_IN_FLOAT32)
+    sizes = np.diff(binned.edges)[binned.first[:-1][even, None] + np.arange(BINS)]
+    even[even] = BINS * (sizes**2).sum(axis=1) <= 1.3 * sizes.sum(axis=1) ** 2
+    return np.asarray(even)
 
 
 def _tiles(blocks: list[Ints], others: list[Ints]) -> Iterator[Tile]:

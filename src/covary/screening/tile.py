@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covary.data.arrays import Array, Bools, Floats, Ints
-from covary.dependence.binned import Binned, bin_count, flag_gaps, has_gaps
+from covary.dependence.binned import Binned, bin_count, has_gaps
 from covary.dependence.binning import BINS, FEWEST_ROWS
 from covary.dependence.blocks import BLOCKS, Tables, fill_excess, fill_statistics
 from covary.dependence.deviance import Scratch
@@ -13,34 +13,30 @@ from covary.dependence.effect import CellTerms, Merged, cell_terms
 from covary.dependence.evidence import fill_evidence
 from covary.dependence.margins import (
     ALL,
-    CATEGORICAL,
-    HOMOGENEOUS,
     ROWS,
-    Margin,
     as_margin,
-    complete_margin,
     copy_lane,
     margin_height,
 )
 from covary.dependence.strata import Strata
 from covary.dependence.tails import NullCurves, null_curves
-from covary.dependence.tally import tally
+from covary.dependence.tally import fill_margin, fill_margins_from_rows, fill_margins_from_table
 from covary.numerics.jit import kernel, subroutine
 from covary.numerics.lanes import (
     WIDTH,
-    LaneArray,
     aligned_zeros,
     as_lanes,
     if_positive,
     lane_of,
-    lanes,
     minimum,
-    one_lane,
 )
-from covary.screening.candidates import CANDIDATE, CELLS, Bars, Findings
+from covary.screening.candidates import CANDIDATE, CELLS, Bars, Findings, joined
 from covary.screening.counting import BINS_PER_WORD, count_tables, mark_panel
 from covary.screening.offering import offer
 from covary.screening.plan import Tile
+from covary.screening.sieve import sieve
+
+_NO_TABLES = np.empty((0, BINS, BINS), dtype=np.float32)
 
 
 class _Space(NamedTuple):
@@ -66,28 +62,40 @@ def screen_tile(
     binned: Binned, strata: Strata, tile: Tile, bars: Bars, null: NullCurves | None = None
 ) -> Findings:
     """Test a tile's pairs, and return those that reach their bars."""
+    null, histogram = null or null_curves(), np.zeros(CELLS, dtype=np.int32)
+    space = _make_space(binned, strata, tile)
+    tested, found = 0, []
+    batches = sieve(binned, strata, tile, bars, null, histogram) if tile.sieved else [(0, None)]
+    for settled, left in batches:
+        part, tables = (Tile(left.xs, left.ys, False), left.tables) if left else (tile, _NO_TABLES)
+        kept = np.empty(len(tables) if left else tile.pairs, dtype=CANDIDATE)
+        examined, count = _screen_tile(
+            binned, strata, part, tables, bars, null, cell_terms(), space, histogram, kept
+        )
+        tested += settled + examined
+        found.append(kept[:count])
+    occupied = np.flatnonzero(histogram != 0)
+    return Findings(tested, occupied, histogram[occupied], joined(found))
+
+
+def _make_space(binned: Binned, strata: Strata, tile: Tile) -> _Space:
     columns = np.concatenate([tile.xs, tile.ys])
     bins = max(BINS, int((binned.first[columns + 1] - binned.first[columns]).max()) - 1)
     # One more than a multiple of four: room for the gaps, and rows that do not crowd a few cache sets.
     side, rows = (bins + 3) // 4 * 4 + 1, len(strata.of_row)
     cells = aligned_zeros(4, side * side // WIDTH + 1)
-    space = _Space(
-        aligned_zeros(3 + -(-len(tile.xs) // WIDTH), margin_height(strata), side),
+    counts_itself = not tile.sieved
+    return _Space(
+        aligned_zeros(3 + counts_itself * -(-len(tile.xs) // WIDTH), margin_height(strata), side),
         aligned_zeros(10, side, side),
         aligned_zeros(3, side, len(strata.sizes) + 3),
-        aligned_zeros(-(-bins // BINS_PER_WORD), rows, dtype=np.uint64),
+        aligned_zeros(-(-bins // BINS_PER_WORD), counts_itself * rows, dtype=np.uint64),
         aligned_zeros(3),
         np.zeros(rows, dtype=bool),
         np.zeros((2, side), dtype=np.int64),
         cells.reshape(4, -1),
         cells,
     )
-    histogram, found = np.zeros(CELLS, dtype=np.int32), np.empty(tile.pairs, dtype=CANDIDATE)
-    tested, count = _screen_tile(
-        binned, strata, tile, bars, null or null_curves(), cell_terms(), space, histogram, found
-    )
-    occupied = np.flatnonzero(histogram != 0)
-    return Findings(tested, occupied, histogram[occupied], found[:count].copy())
 
 
 @kernel
@@ -95,6 +103,7 @@ def _screen_tile(
     binned: Binned,
     strata: Strata,
     tile: Tile,
+    tables: Array,
     bars: Bars,
     null: NullCurves,
     terms: CellTerms,
@@ -102,6 +111,7 @@ def _screen_tile(
     histogram: Array,
     found: Array,
 ) -> tuple[int, int]:
+    """The numbers of pairs tested and found. With `tables`, the tile lists the pairs that they belong to."""
     margins, squares, by_stratum = (
         as_lanes(space.margins),
         as_lanes(space.squares),
@@ -118,29 +128,35 @@ def _screen_tile(
         as_margin(margins[1], strata),
         as_margin(margins[2], strata),
     )
-    for start in range(0, len(tile.xs), WIDTH):
+    listed = len(tables) > 0
+    for start in range(0, 0 if listed else len(tile.xs), WIDTH):
         panel = tile.xs[start : start + WIDTH]
-        _fill_margin(binned, panel, space.absent, strata, as_margin(margins[3 + start // WIDTH], strata))
+        fill_margin(binned, panel, space.absent, strata, as_margin(margins[3 + start // WIDTH], strata))
     tested = count = 0
     for start in range(0, len(tile.ys), WIDTH):
-        panel, panel_has_gaps = tile.ys[start : start + WIDTH], False
-        y_bins = _fill_margin(binned, panel, space.absent, strata, whole_y)
-        for lane in range(WIDTH):
-            space.spare[0, lane] = start + lane
-            space.spare[1, lane] = binned.common[panel[lane]] if lane < len(panel) else -1
-            panel_has_gaps |= lane < len(panel) and has_gaps(binned, panel[lane])
-        mark_panel(binned, panel, one_hot, 1)
-        for position in range(start + len(panel) - 1 if tile.triangular else len(tile.xs)):
-            column = tile.xs[position]
-            x_bins, y = bin_count(binned, column), whole_y
-            count_tables(binned, column, one_hot, y_bins, spare[1], whole_y.totals, pair.observed)
-            if panel_has_gaps or has_gaps(binned, column):
-                y = shared_y
-                _shared_margins(
-                    binned, column, panel, space.absent, strata, pair.observed, x, y, whole_y, y_bins
-                )
+        panel, panel_has_gaps, y_bins, positions = tile.ys[start : start + WIDTH], False, BINS, 1
+        if not listed:
+            y_bins = fill_margin(binned, panel, space.absent, strata, whole_y)
+            for lane in range(WIDTH):
+                space.spare[0, lane] = start + lane
+                space.spare[1, lane] = binned.common[panel[lane]] if lane < len(panel) else -1
+                panel_has_gaps |= lane < len(panel) and has_gaps(binned, panel[lane])
+            mark_panel(binned, panel, one_hot, 1)
+            positions = start + len(panel) - 1 if tile.triangular else len(tile.xs)
+        for position in range(positions):
+            xs = tile.xs[start : start + WIDTH] if listed else tile.xs[position : position + 1]
+            x_bins, y = bin_count(binned, xs[0]), shared_y
+            if listed:
+                _load_tables(tables[start : start + WIDTH], space.squares[0])
             else:
+                count_tables(binned, xs[0], one_hot, y_bins, spare[1], whole_y.totals, pair.observed)
+            if not (listed or panel_has_gaps or has_gaps(binned, xs[0])):
+                y = whole_y
                 copy_lane(margins[3 + position // WIDTH], position % WIDTH, margins[0], strata, x_bins)
+            elif len(x.counts) == 1:
+                fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
+            else:
+                fill_margins_from_rows(binned, xs, panel, space.absent, x, y, strata)
             everything = fill_excess(pair, x, y, x_bins, y_bins)
             fill_statistics(pair, x, y, x_bins, y_bins, everything)
             wanted = minimum(minimum(x.facts[ALL], y.facts[ALL]), x.facts[ROWS] - (FEWEST_ROWS - 1))
@@ -151,66 +167,17 @@ def _screen_tile(
             for lane in range(len(panel)):
                 tested += int(lane_of(wanted, lane))
             count = offer(
-                binned, column, panel, pair, x, y, x_bins, y_bins, wanted, everything, evidence,
+                binned, xs, panel, pair, x, y, x_bins, y_bins, wanted, everything, evidence,
                 bars, terms, merged, histogram, found, count,
             )  # fmt: skip
-        mark_panel(binned, panel, one_hot, 0)
+        if not listed:
+            mark_panel(binned, panel, one_hot, 0)
     return tested, count
 
 
 @subroutine
-def _fill_margin(binned: Binned, panel: Ints, absent: Bools, strata: Strata, margin: Margin) -> int:
-    """The margins of up to eight variables, each on its own rows. Returns the most bins among them."""
-    _clear(margin.counts)
-    bins = 0
-    for lane in range(len(panel)):
-        tally(binned, panel[lane], -1, absent, strata, one_lane(margin.counts, lane))
-        one_lane(margin.facts, lane)[CATEGORICAL] = binned.categorical[panel[lane]]
-        one_lane(margin.facts, lane)[HOMOGENEOUS] = binned.homogeneous[panel[lane]]
-        bins = max(bins, bin_count(binned, panel[lane]))
-    complete_margin(margin, strata, bins)
-    return bins
-
-
-@subroutine
-def _shared_margins(
-    binned: Binned,
-    column: int,
-    panel: Ints,
-    absent: Bools,
-    strata: Strata,
-    observed: LaneArray,
-    x: Margin,
-    y: Margin,
-    whole_y: Margin,
-    y_bins: int,
-) -> None:
-    """Both margins of each pair, on the rows where both variables have values."""
-    x_bins = bin_count(binned, column)
-    _clear(x.counts)
-    _clear(y.counts)
-    if len(x.counts) == 1:
-        for a in range(x_bins):
-            in_row = lanes(0.0)
-            for b in range(y_bins):
-                in_row += observed[a, b]
-                y.counts[0, b] += observed[a, b]
-            x.counts[0, a] = in_row
-    else:
-        for lane in range(len(panel)):
-            for one, other, counts in ((column, panel[lane], x.counts), (panel[lane], column, y.counts)):
-                flag_gaps(binned, other, absent, True)
-                tally(binned, one, other, absent, strata, one_lane(counts, lane))
-                flag_gaps(binned, other, absent, False)
-    x.facts[CATEGORICAL] = lanes(1.0 * binned.categorical[column])
-    x.facts[HOMOGENEOUS] = lanes(1.0 * binned.homogeneous[column])
-    y.facts[CATEGORICAL], y.facts[HOMOGENEOUS] = whole_y.facts[CATEGORICAL], whole_y.facts[HOMOGENEOUS]
-    complete_margin(x, strata, x_bins)
-    complete_margin(y, strata, y_bins)
-
-
-@subroutine
-def _clear(counts: LaneArray) -> None:
-    for row in range(len(counts)):
-        for a in range(counts.shape[1]):
-            counts[row, a] = lanes(0.0)
+def _load_tables(tables: Array, observed: Array) -> None:
+    for a in range(BINS):
+        for b in range(BINS):
+            for lane in range(WIDTH):
+                observed[a, b, lane] = tables[min(lane, len(tables) - 1), a, b]

@@ -1,0 +1,118 @@
+"""A close upper bound on `effect.information`, for float32 tables whose sixteen bins are all occupied."""
+
+from covary.dependence.binning import BINS, equal_part
+from covary.dependence.blocks import Tables
+from covary.dependence.effect import information_bins
+from covary.dependence.margins import ROWS, Margin
+from covary.numerics.jit import subroutine
+from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
+from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, largest, like, maximum, minimum
+
+#: `information_bins` gives at least `count` from `_FEWEST_ROWS[count]` rows.
+_FEWEST_ROWS = tuple(
+    next(rows for rows in range(1, 2000) if information_bins(rows) >= count) for count in range(BINS + 1)
+)
+_GROUP = tuple(tuple(equal_part(2 * a + 1, BINS, count) for a in range(BINS)) for count in range(BINS + 1))
+
+
+@subroutine
+def information_ceiling(
+    pair: Tables, x: Margin, y: Margin, wanted: Lanes, work: LaneArray
+) -> tuple[Lanes, Lanes]:
+    """Bounds in the `wanted` lanes, in nats and over the entropies. `work` is three squares."""
+    rows, nats, entropy = x.facts[ROWS], like(work, 0.0), like(work, 1.0)
+    waiting = if_positive(wanted, rows, 0.0)
+    while any_positive(waiting):
+        count, most = BINS, largest(waiting)
+        while _FEWEST_ROWS[count] > most:
+            count -= 1
+        served = waiting - (_FEWEST_ROWS[count] - 0.5)
+        x_totals, y_totals = _merged(x.totals, count, work[2, 0]), _merged(y.totals, count, work[2, 1])
+        x_terms, y_terms = _sum_of_logs(x_totals, count), _sum_of_logs(y_totals, count)
+        observed = pair.observed if count == BINS else _merged_cells(pair.observed, count, work[0])
+        total = _observed_terms(observed, count)
+        if len(x.counts) == 1:
+            total -= x_terms + y_terms - rows * rough_log(rows) + _least_bias(x_totals, y_totals, rows, count)
+        else:
+            total -= _expected_terms(pair, observed, count, work[1])
+        nats = if_positive(served, (total + (count - 0.5)) / rows + 4 * ROUGH_LOG_ERROR, nats)
+        lower = rough_log(rows) - maximum(x_terms, y_terms) / rows - 2 * ROUGH_LOG_ERROR
+        entropy, waiting = if_positive(served, lower, entropy), if_positive(served, 0.0, waiting)
+    return maximum(nats, 0.0), maximum(nats, 0.0) / entropy
+
+
+@subroutine
+def _merged(totals: LaneArray, count: int, out: LaneArray) -> LaneArray:
+    for group in range(count):
+        out[group] = like(out, 0.0)
+    for a in range(BINS):
+        out[_GROUP[count][a]] += totals[a]
+    return out
+
+
+@subroutine
+def _merged_cells(cells: LaneArray, count: int, out: LaneArray) -> LaneArray:
+    groups, start = _GROUP[count], 0
+    for stop in range(1, BINS + 1):
+        if stop == BINS or groups[stop] != groups[start]:
+            total = like(out, 0.0)
+            for b in range(BINS):
+                column = cells[start, b]
+                for a in range(start + 1, stop):
+                    column += cells[a, b]
+                total = total + column if b and groups[b] == groups[b - 1] else column
+                out[groups[start], groups[b]] = total
+            start = stop
+    return out
+
+
+@subroutine
+def _sum_of_logs(totals: LaneArray, count: int) -> Lanes:
+    total = like(totals, 0.0)
+    for group in range(count):
+        total += totals[group] * rough_log(totals[group])
+    return total
+
+
+@subroutine
+def _observed_terms(observed: LaneArray, count: int) -> Lanes:
+    """At least the sum of c digamma(c): exp(digamma(c)) is 0.5615 at 1, and below c - 0.4737 from 2 on."""
+    total = like(observed, 0.0)
+    for a in range(count):
+        in_row = like(observed, 0.0)
+        for b in range(count):
+            in_row += observed[a, b] * rough_log(maximum(observed[a, b] - 0.4737, 0.5615))
+        total += in_row
+    return total
+
+
+@subroutine
+def _bias(mean: Lanes) -> Lanes:
+    """Straight lines that lie just under m E1(m)."""
+    return maximum(minimum(minimum(0.85 * mean, 0.263), 0.333 - 0.123 * mean), 0.0)
+
+
+@subroutine
+def _least_bias(x_totals: LaneArray, y_totals: LaneArray, rows: Lanes, count: int) -> Lanes:
+    total = like(x_totals, 0.0)
+    # Well-filled cells have next to none.
+    if any_positive(2.7 * count * count - rows) or count < BINS:
+        for a in range(count):
+            share, in_row = x_totals[a] / rows, like(x_totals, 0.0)
+            for b in range(count):
+                in_row += _bias(share * y_totals[b])
+            total += in_row
+    return total
+
+
+@subroutine
+def _expected_terms(pair: Tables, observed: LaneArray, count: int, out: LaneArray) -> Lanes:
+    for a in range(BINS):
+        for b in range(BINS):
+            out[a, b] = maximum(pair.observed[a, b] - pair.excess[a, b], 0.25 * pair.expected[a, b])
+    # Merging in place is safe, since a group never lies after its first bin.
+    expected, total = out if count == BINS else _merged_cells(out, count, out), like(out, 0.0)
+    for a in range(count):
+        for b in range(count):
+            total += observed[a, b] * rough_log(maximum(expected[a, b], 1e-30)) + _bias(expected[a, b])
+    return total

@@ -1,0 +1,107 @@
+"""Counting one variable's table against sixteen partners that have at most sixteen bins and no common one.
+
+A row of the panel has sixteen bits for each partner, with a 1 for its bin. Carry-save adders (Harley and
+Seal) sum the rows in one bin of x into eight planes, each holding one binary digit of every count.
+"""
+
+import numpy as np
+
+from covary.data.arrays import Array, Ints
+from covary.dependence.binned import Binned, bin_count, bin_span
+from covary.dependence.binning import BINS
+from covary.numerics.jit import subroutine
+from covary.numerics.lanes import LaneArray, Words, like, one_lane, to_singles
+
+# The most rows, in whole groups of eight, whose counts fit in eight planes.
+_PER_PASS = 248
+
+
+@subroutine
+def mark_rows(binned: Binned, panel: Ints, marks: LaneArray) -> None:
+    """Write the panel's bits. `marks` has a row more than the table, which stays empty."""
+    for row in range(len(marks)):
+        marks[row] = like(marks, 0)
+    for lane in range(len(panel)):
+        own = one_lane(marks, lane)
+        for b in range(bin_count(binned, panel[lane])):
+            start, stop = bin_span(binned, panel[lane], b)
+            for row in binned.rows[start:stop]:
+                own[row] = 1 << b
+
+
+@subroutine
+def count_dense(binned: Binned, x: int, marks: LaneArray, out: LaneArray) -> None:
+    """Fill `out[bin of x, bin of y]` in float32."""
+    for a in range(BINS):
+        start, stop = bin_span(binned, x, a)
+        for first in range(start, stop, _PER_PASS):
+            planes = _transposed(_planes(binned.rows, first, min(first + _PER_PASS, stop), marks))
+            for b in range(8):
+                low, high = to_singles(planes[b] & 0xFF), to_singles(planes[b] >> 8)
+                out[a, b] = low if first == start else out[a, b] + low
+                out[a, b + 8] = high if first == start else out[a, b + 8] + high
+
+
+@subroutine
+def _planes(rows: Array, start: int, stop: int, marks: LaneArray) -> tuple[Words, ...]:
+    p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = like(marks, 0)
+    for at in range(start, stop, 8):
+        if at + 8 <= stop:
+            m = (
+                _row(rows, at, marks), _row(rows, at + 1, marks), _row(rows, at + 2, marks),
+                _row(rows, at + 3, marks), _row(rows, at + 4, marks), _row(rows, at + 5, marks),
+                _row(rows, at + 6, marks), _row(rows, at + 7, marks),
+            )  # fmt: skip
+        else:
+            m = (
+                _row(rows, at, marks), _last(rows, at + 1, stop, marks), _last(rows, at + 2, stop, marks),
+                _last(rows, at + 3, stop, marks), _last(rows, at + 4, stop, marks),
+                _last(rows, at + 5, stop, marks), _last(rows, at + 6, stop, marks), like(marks, 0),
+            )  # fmt: skip
+        twos, p0 = _add(p0, m[0], m[1])
+        other, p0 = _add(p0, m[2], m[3])
+        fours, p1 = _add(p1, twos, other)
+        twos, p0 = _add(p0, m[4], m[5])
+        other, p0 = _add(p0, m[6], m[7])
+        other, p1 = _add(p1, twos, other)
+        carry, p2 = _add(p2, fours, other)
+        carry, p3 = p3 & carry, p3 ^ carry
+        carry, p4 = p4 & carry, p4 ^ carry
+        carry, p5 = p5 & carry, p5 ^ carry
+        p7, p6 = p7 ^ (p6 & carry), p6 ^ carry
+    return p0, p1, p2, p3, p4, p5, p6, p7
+
+
+@subroutine
+def _row(rows: Array, at: int, marks: LaneArray) -> Words:
+    return marks[rows[np.uint64(at)]]
+
+
+@subroutine
+def _last(rows: Array, at: int, stop: int, marks: LaneArray) -> Words:
+    """As `_row`, but empty from `stop` on."""
+    return marks[max(rows[np.uint64(min(at, stop - 1))], np.uint32((len(marks) - 1) * (at >= stop)))]
+
+
+@subroutine
+def _add(one: Words, other: Words, third: Words) -> tuple[Words, Words]:
+    """The carries and the sums of three sets of bits."""
+    return (one & other) | ((one | other) & third), one ^ other ^ third
+
+
+@subroutine
+def _transposed(p: tuple[Words, ...]) -> tuple[Words, ...]:
+    """Swap the roles of plane and bit, so that the two bytes of the b-th result count bins b and b + 8."""
+    (p0, p4), (p1, p5) = _swap(p[0], p[4], 4, 0x0F0F), _swap(p[1], p[5], 4, 0x0F0F)
+    (p2, p6), (p3, p7) = _swap(p[2], p[6], 4, 0x0F0F), _swap(p[3], p[7], 4, 0x0F0F)
+    (p0, p2), (p1, p3) = _swap(p0, p2, 2, 0x3333), _swap(p1, p3, 2, 0x3333)
+    (p4, p6), (p5, p7) = _swap(p4, p6, 2, 0x3333), _swap(p5, p7, 2, 0x3333)
+    (p0, p1), (p2, p3) = _swap(p0, p1, 1, 0x5555), _swap(p2, p3, 1, 0x5555)
+    (p4, p5), (p6, p7) = _swap(p4, p5, 1, 0x5555), _swap(p6, p7, 1, 0x5555)
+    return p0, p1, p2, p3, p4, p5, p6, p7
+
+
+@subroutine
+def _swap(low: Words, high: Words, shift: int, mask: int) -> tuple[Words, Words]:
+    rest = 0xFFFF ^ mask
+    return (low & mask) | ((high << shift) & rest), ((low >> shift) & mask) | (high & rest)

@@ -1,0 +1,188 @@
+"""A first pass in float32, sixteen pairs at a time, over variables whose bins are even.
+
+It runs the test's own routines. A pair that is sure of its cell in the histogram, and sure to miss every
+list, is only counted. The rest go on with their tables to the float64 pass, which gives every figure.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from covary.data.arrays import Array, Bools, Ints
+from covary.dependence.binned import Binned, has_gaps
+from covary.dependence.binning import BINS
+from covary.dependence.blocks import BLOCKS, Tables, fill_excess, fill_statistics
+from covary.dependence.ceiling import information_ceiling
+from covary.dependence.evidence import even_evidence
+from covary.dependence.margins import ALL, EVEN, ROWS, Margin, as_margin, copy_lane, margin_height
+from covary.dependence.shape import monotone_lead
+from covary.dependence.strata import Strata
+from covary.dependence.tails import NullCurves
+from covary.dependence.tally import fill_margin, fill_margins_from_table
+from covary.numerics.jit import kernel, subroutine
+from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
+from covary.numerics.lanes import (
+    WIDE,
+    LaneArray,
+    Lanes,
+    aligned_zeros,
+    any_positive,
+    as_lanes,
+    if_positive,
+    maximum,
+    minimum,
+    one_lane,
+)
+from covary.screening.candidates import CELLS, NOT_MONOTONE, STEP, Bars
+from covary.screening.dense_counting import count_dense, mark_rows
+from covary.screening.offering import bar_of, cell_of, reaches
+from covary.screening.plan import Tile
+
+#: Float32 evidence is within `_RELATIVE` of itself, plus `_ABSOLUTE`, of the float64 value.
+_RELATIVE, _ABSOLUTE = 1.5e-6, 3e-5
+_BATCH = 2048
+
+
+class Survivors(NamedTuple):
+    """Pairs of columns, each with its table of counts."""
+
+    xs: Ints
+    ys: Ints
+    tables: Array
+
+
+class _Space(NamedTuple):
+    """As the tile's own, in float32. `facts` holds what is known of each lane once its pair is measured."""
+
+    margins: Array
+    squares: Array
+    marks: Array
+    facts: Array
+    absent: Bools
+
+
+_STATUS, _LOW, _HIGH, _NATS, _NORMALIZED, _NONLINEAR = range(6)
+_UNWANTED, _SURE, _UNSURE = range(3)
+
+
+def sieve(
+    binned: Binned, strata: Strata, tile: Tile, bars: Bars, null: NullCurves, histogram: Array
+) -> Iterator[tuple[int, Survivors]]:
+    """Batches of survivors, each valid until the next, with the number of pairs that were settled instead."""
+    rows, room = len(strata.of_row), _BATCH + WIDE * len(tile.xs)
+    space = _Space(
+        aligned_zeros(3 + -(-len(tile.xs) // WIDE), margin_height(strata), BINS + 1, dtype=np.float32),
+        aligned_zeros(10, BINS + 1, BINS + 1, dtype=np.float32),
+        aligned_zeros(rows + 1, dtype=np.uint16),
+        aligned_zeros(_NONLINEAR + 1, dtype=np.float32),
+        np.zeros(rows, dtype=bool),
+    )
+    left = Survivors(
+        np.empty(room, np.int64), np.empty(room, np.int64), np.empty((room, BINS, BINS), np.float32)
+    )
+    start = 0
+    while start < len(tile.ys):
+        start, settled, count = _sieve(binned, strata, tile, bars, null, space, start, histogram, left)
+        yield settled, Survivors(*(field[:count] for field in left))
+
+
+@kernel
+def _sieve(
+    binned: Binned,
+    strata: Strata,
+    tile: Tile,
+    bars: Bars,
+    null: NullCurves,
+    space: _Space,
+    start: int,
+    histogram: Array,
+    left: Survivors,
+) -> tuple[int, int, int]:
+    """Take panels from `start` until a batch is full. Returns the next start and the two counts."""
+    margins, squares, marks = as_lanes(space.margins), as_lanes(space.squares), as_lanes(space.marks)
+    pair = Tables(
+        squares[0], squares[1], squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
+    )
+    x, whole_y, shared_y = (
+        as_margin(margins[0], strata),
+        as_margin(margins[1], strata),
+        as_margin(margins[2], strata),
+    )
+    for first in range(0, len(tile.xs) if start == 0 else 0, WIDE):
+        panel = tile.xs[first : first + WIDE]
+        fill_margin(binned, panel, space.absent, strata, as_margin(margins[3 + first // WIDE], strata))
+    settled = count = 0
+    while start < len(tile.ys) and count <= _BATCH:
+        panel, panel_has_gaps = tile.ys[start : start + WIDE], False
+        fill_margin(binned, panel, space.absent, strata, whole_y)
+        mark_rows(binned, panel, marks)
+        for partner in panel:
+            panel_has_gaps |= has_gaps(binned, partner)
+        for position in range(start + len(panel) - 1 if tile.triangular else len(tile.xs)):
+            column, y = tile.xs[position], whole_y
+            count_dense(binned, column, marks, pair.observed)
+            if panel_has_gaps or has_gaps(binned, column):
+                y = shared_y
+                fill_margins_from_table(
+                    binned, tile.xs[position : position + 1], panel, pair.observed, x, y, strata
+                )
+            else:
+                copy_lane(margins[3 + position // WIDE], position % WIDE, margins[0], strata, BINS)
+            fill_statistics(pair, x, y, BINS, BINS, fill_excess(pair, x, y, BINS, BINS))
+            _measure(pair, x, y, bars.least, null, squares[7:], as_lanes(space.facts))
+            for lane in range(max(position + 1 - start, 0) if tile.triangular else 0, len(panel)):
+                if _settle(space.facts[:, lane], column, panel[lane], bars, histogram):
+                    settled += 1
+                    continue
+                left.xs[count], left.ys[count], table = column, panel[lane], one_lane(pair.observed, lane)
+                for a in range(BINS):
+                    for b in range(BINS):
+                        left.tables[count, a, b] = table[a, b]
+                count += 1
+        start += WIDE
+    return start, settled, count
+
+
+@subroutine
+def _measure(
+    pair: Tables, x: Margin, y: Margin, least: float, null: NullCurves, work: LaneArray, facts: LaneArray
+) -> None:
+    """Fill `facts` with each lane's range of evidence, and upper bounds on its scores."""
+    rows = x.facts[ROWS]
+    sure = if_positive(minimum(x.facts[ALL], y.facts[ALL]) - (BINS - 1.5), x.facts[EVEN] * y.facts[EVEN], 0.0)
+    evidence = even_evidence(pair, x, sure, null)
+    error = _RELATIVE * evidence + _ABSOLUTE
+    # From `rows` up, the evidence may be capped by the number of arrangements.
+    sure = if_positive(rows - 1.0 - minimum(evidence, CELLS * STEP), sure, 0.0)
+    counted = if_positive(evidence + error - least, sure, 0.0)
+    facts[_STATUS] = if_positive(counted, _SURE, if_positive(sure, _UNWANTED, _UNSURE))
+    facts[_LOW], facts[_HIGH] = evidence - error, evidence + error
+    if any_positive(counted):
+        nats, facts[_NORMALIZED] = information_ceiling(pair, x, y, counted, work)
+        lead = monotone_lead(pair, x, y) - 1e-3 * (1.0 + pair.statistics[0])
+        unexplained = maximum(nats - _least_explained(pair.components[0, 0]), 0.0)
+        facts[_NATS], facts[_NONLINEAR] = nats, unexplained + if_positive(lead, 0.0, NOT_MONOTONE) + 1e-4
+
+
+@subroutine
+def _least_explained(rho: Lanes) -> Lanes:
+    """No more than the information of a normal pair with this rank correlation."""
+    squared = minimum(rho * rho, 0.998) * (math.pi / 6) ** 2
+    return -0.5 * rough_log(1.0 - 4.0 * squared * (1.0 - squared * (1 / 3))) - ROUGH_LOG_ERROR
+
+
+@subroutine
+def _settle(facts: Array, column: int, partner: int, bars: Bars, histogram: Array) -> bool:
+    """Count a pair and say so, unless it needs the float64 pass."""
+    if facts[_STATUS] != _SURE:
+        return bool(facts[_STATUS] == _UNWANTED)
+    cell, most = cell_of(facts[_HIGH]), facts[_HIGH]
+    if cell != cell_of(facts[_LOW]) or most >= bars.strongest:
+        return False
+    band, bar = bar_of(bars, column, partner, cell)
+    if reaches(bars, band, bar, facts[_NATS], facts[_NORMALIZED], facts[_NONLINEAR], most):
+        return False
+    histogram[cell] += 1
+    return True
