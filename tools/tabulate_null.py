@@ -119,7 +119,7 @@ def combined_thresholds(rows, null):
     """Where the blocks' weighted Bonferroni evidence reaches each true level."""
     table, design = as_table(np.random.default_rng(rows).random((rows, COLUMNS))), stratify(None, rows)
     binned = bin_table(table, design, 1)[0]
-    tiles = plan_tiles(binned, design.strata, None, 1)
+    tiles = [tile._replace(sieved=False) for tile in plan_tiles(binned, design.strata, None, 1)]
     bars = open_bars(ranking=BY_PVALUE)
     found = [screen_tile(binned, design.strata, tile, bars, null).candidates["evidence"] for tile in tiles]
     sample = np.concatenate(found) * SHRINKAGE - OFFSET

@@ -48,13 +48,16 @@ def monotone_weight(rows: Any) -> Any:
 def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> Lanes:
     """Fill `expected` and `excess`, and return Pearson's chi-square over the number of rows."""
     strata, trends = len(x.spread), len(x.counts) - len(x.spread)
-    row_products(x.counts.T, y.shares.T, pair.expected, x_bins, y_bins, strata)
+    if len(x.counts) > 1:
+        row_products(x.counts.T, y.shares.T, pair.expected, x_bins, y_bins, strata)
     if trends:
         row_products(x.counts[strata:].T, y.shares[strata:].T, pair.excess, x_bins, y_bins, trends)
     everything = like(x.facts, 0.0)
     for a in range(x_bins):
-        in_row = like(x.facts, 0.0)
+        in_row, total = like(x.facts, 0.0), x.totals[a]
         for b in range(y_bins):
+            if len(x.counts) == 1:
+                pair.expected[a, b] = total * y.shares[0, b]
             excess = pair.observed[a, b] - pair.expected[a, b]
             pair.excess[a, b] = excess = excess - pair.excess[a, b] if trends else excess
             in_row += excess * excess * y.inverse[b]

@@ -16,7 +16,7 @@ from covary.numerics.lane_math import log
 from covary.numerics.lanes import WIDTH, LaneArray, Lanes, lane_of, lanes, maximum, one_lane
 
 _STEPS_PER_COUNT = 256
-_LARGEST_BIASED_COUNT = 16
+_LARGEST_BIASED_COUNT, _TABULATED_COUNTS = 16, 8192
 
 
 class CellTerms(NamedTuple):
@@ -25,21 +25,19 @@ class CellTerms(NamedTuple):
     For a Poisson count c with mean m, the mean of c digamma(c) is m log(m) + m E1(m).
 
     Attributes:
-        shortfall: c (log(c) - digamma(c)) for whole c, which tends to 1/2.
+        observed: c digamma(c) for whole c.
         bias: m E1(m), in steps of 1 / `_STEPS_PER_COUNT`.
     """
 
-    shortfall: Floats
+    observed: Floats
     bias: Floats
 
 
 @cache
 def cell_terms() -> CellTerms:
-    counts = np.arange(1.0, 1024)
+    counts = np.arange(1.0, _TABULATED_COUNTS)
     means = np.arange(1, _LARGEST_BIASED_COUNT * _STEPS_PER_COUNT + 2) / _STEPS_PER_COUNT
-    return CellTerms(
-        np.r_[0, counts * (np.log(counts) - special.digamma(counts))], np.r_[0, means * special.exp1(means)]
-    )
+    return CellTerms(np.r_[0, counts * special.digamma(counts)], np.r_[0, means * special.exp1(means)])
 
 
 @subroutine
@@ -55,11 +53,13 @@ class Merged(NamedTuple):
         groups: The group of each bin, for x and for y.
         cells: Observed and expected counts, each flat, followed by the totals of x and of y.
         vectors: The same memory, eight cells to a vector.
+        fitted: A square for the expected counts before they are merged.
     """
 
     groups: Ints
     cells: Floats
     vectors: LaneArray
+    fitted: Floats
 
 
 @subroutine
@@ -71,28 +71,94 @@ def information(
     rows, cells = lane_of(x.facts[ROWS], lane), work.cells
     x_count = _group(x, x_bins, lane, work.groups[0], cells[2])
     y_count = _group(y, y_bins, lane, work.groups[1], cells[3])
-    vectors = (x_count * y_count + WIDTH - 1) // WIDTH
-    for at in range(vectors):
-        work.vectors[0, at] = work.vectors[1, at] = lanes(0.0)
-    observed, excess = one_lane(pair.observed, lane), one_lane(pair.excess, lane)
-    expected = one_lane(pair.expected, lane)
-    for a in range(x_bins):
-        for b in range(y_bins):
-            cell = np.uint64(work.groups[0, a] * y_count + work.groups[1, b])
-            cells[0, cell] += observed[a, b]
-            # A straight trend within a stratum can predict a count below zero.
-            cells[1, cell] += max(observed[a, b] - excess[a, b], 0.25 * expected[a, b])
-    # Fitting the margins has used up some of the noise that the cells' terms remove.
-    total = (x_count + y_count - 1) / 2
-    for at in range(x_count * y_count):
-        total -= terms.shortfall[np.uint64(min(cells[0, at], len(terms.shortfall) - 1))]
-        total -= terms.bias[
-            np.uint64(min(cells[1, at], _LARGEST_BIASED_COUNT) * _STEPS_PER_COUNT + 0.5 + 1e-7)
-        ]
-    total += _sum_of_logs(work.vectors[0], work.vectors[1], vectors)
-    nats = max(total / rows, 0.0)
     x_entropy, y_entropy = _entropy(cells[2], x_count, rows), _entropy(cells[3], y_count, rows)
+    observed = one_lane(pair.observed, lane)
+    _merge(observed, work.groups, x_bins, y_bins, x_count, y_count, cells[0])
+    # Fitting the margins has used up some of the noise that the cells' terms remove.
+    total = (x_count + y_count - 1) / 2 + _observed_terms(cells[0], x_count * y_count, terms)
+    if len(x.counts) == 1:
+        total += rows * (x_entropy + y_entropy - math.log(rows))
+        total -= _product_bias(cells[2], cells[3], x_count, y_count, rows, terms)
+    else:
+        excess, expected = one_lane(pair.excess, lane), one_lane(pair.expected, lane)
+        for a in range(x_bins):
+            for b in range(y_bins):
+                # A straight trend within a stratum can predict a count below zero.
+                work.fitted[a, b] = max(observed[a, b] - excess[a, b], 0.25 * expected[a, b])
+        _merge(work.fitted, work.groups, x_bins, y_bins, x_count, y_count, cells[1])
+        total -= _expected_terms(work, x_count * y_count, terms)
+    nats = max(total / rows, 0.0)
     return nats, min(nats / math.sqrt(x_entropy * y_entropy), 1.0)
+
+
+@subroutine
+def _merge(
+    table: Floats, groups: Ints, x_bins: int, y_bins: int, x_count: int, y_count: int, out: Floats
+) -> None:
+    """Sum a table by groups into a flat array, and pad that with zeros to whole vectors."""
+    size, unmerged = x_count * y_count, x_count == x_bins and y_count == y_bins
+    for at in range(size if unmerged else 0, size + WIDTH - 1):
+        out[np.uint64(at)] = 0.0
+    # With x innermost, consecutive additions seldom wait for the same cell.
+    for b in range(y_bins):
+        for a in range(x_bins):
+            if unmerged:
+                out[np.uint64(a * y_count + b)] = table[a, b]
+            else:
+                out[np.uint64(groups[0, a] * y_count + groups[1, b])] += table[a, b]
+
+
+@subroutine
+def _observed_terms(counts: Floats, size: int, terms: CellTerms) -> float:
+    even = odd = 0.0
+    for at in range((size + 1) // 2):
+        even, odd = (
+            even + _digamma_term(counts[2 * at], terms),
+            odd + _digamma_term(counts[2 * at + 1], terms),
+        )
+    return even + odd
+
+
+@subroutine
+def _digamma_term(count: float, terms: CellTerms) -> float:
+    if count < _TABULATED_COUNTS:
+        return float(terms.observed[np.uint32(np.int32(count))])
+    return count * math.log(count) - 0.5 - 1 / (12 * count)
+
+
+@subroutine
+def _bias(mean: float, terms: CellTerms) -> float:
+    step = min(mean, _LARGEST_BIASED_COUNT) * _STEPS_PER_COUNT + 0.5 + 1e-7
+    return float(terms.bias[np.uint32(np.int32(step))])
+
+
+@subroutine
+def _product_bias(
+    x_totals: Floats, y_totals: Floats, x_count: int, y_count: int, rows: float, terms: CellTerms
+) -> float:
+    """Even bins have just two sizes, so the last two rows' sums are remembered."""
+    total = last = in_last = earlier = in_earlier = 0.0
+    for a in range(x_count):
+        if x_totals[a] != last:
+            last, in_last, earlier, in_earlier = earlier, in_earlier, last, in_last
+        if x_totals[a] != last:
+            last, in_last, share = x_totals[a], 0.0, x_totals[a] / rows
+            for b in range(y_count):
+                in_last += _bias(share * y_totals[b], terms)
+        total += in_last
+    return total
+
+
+@subroutine
+def _expected_terms(work: Merged, size: int, terms: CellTerms) -> float:
+    sums, total = lanes(0.0), 0.0
+    for at in range((size + WIDTH - 1) // WIDTH):
+        sums += work.vectors[0, at] * log(maximum(work.vectors[1, at], 1e-100))
+    for lane in range(WIDTH):
+        total += lane_of(sums, lane)
+    for at in range(size):
+        total += _bias(work.cells[1, at], terms)
+    return total
 
 
 @subroutine
@@ -112,20 +178,11 @@ def _group(margin: Margin, bins: int, lane: int, groups: Ints, totals: Floats) -
 
 
 @subroutine
-def _sum_of_logs(observed: LaneArray, expected: LaneArray, vectors: int) -> float:
-    sums = lanes(0.0)
-    for at in range(vectors):
-        sums += observed[at] * log(maximum(observed[at], 1.0) / maximum(expected[at], 1e-100))
-    total = 0.0
-    for lane in range(WIDTH):
-        total += lane_of(sums, lane)
-    return total
-
-
-@subroutine
 def _entropy(totals: Floats, count: int, rows: float) -> float:
-    entropy = last = term = 0.0
+    entropy = last = term = earlier = earlier_term = 0.0
     for group in range(count):
+        if totals[group] != last:
+            last, term, earlier, earlier_term = earlier, earlier_term, last, term
         if totals[group] != last:
             last = totals[group]
             term = last / rows * math.log(rows / last)

@@ -54,43 +54,62 @@ def curves_from_rows(rows: Floats) -> NullCurves:
 
 
 @subroutine
-def tabulated_evidence(null: NullCurves, statistics: LaneArray, rows: Lanes, wanted: Lanes) -> Lanes:
-    """The calibrated evidence of the best block after weighting, interpolated between sizes in 1 / rows."""
+def tabulated_evidence(
+    null: NullCurves, statistics: LaneArray, rows: Lanes, wanted: Lanes, least: float
+) -> Lanes:
+    """The calibrated evidence of the best block after weighting, interpolated between sizes in 1 / rows.
+
+    Evidence below `least` may come out too high, but stays below it.
+    """
     evidence, waiting = like(statistics, 0.0), if_positive(wanted, maximum(rows, null.sizes[0]), 0.0)
     while any_positive(waiting):
         size = null.size_below[min(int(largest(waiting)), len(null.size_below) - 1)]
         smaller, larger = null.sizes[size], null.sizes[size + 1]
         served = if_positive(waiting - (smaller - 0.5), 1.0, 0.0)
         blend = served * maximum((rows - smaller) * larger / ((larger - smaller) * rows), 0.0)
-        best = like(statistics, -math.inf)
+        best, lowest = like(statistics, -math.inf), _level_below(null, least)
+        floor = min(null.thresholds[size, COMBINED, lowest], null.thresholds[size + 1, COMBINED, lowest])
         for curve in range(COMBINED):
             statistic = like(statistics, 0.0)
             for block in range(BLOCKS):
                 if CURVE_OF_BLOCK[block] == curve:
                     statistic = maximum(statistics[block] * served, statistic)
             low, high = null.log_weights[size, curve], null.log_weights[size + 1, curve]
-            found = _along_curve(null, size, curve, blend, rows, statistic)
+            first = _level_below(null, floor - max(low, high)) if lowest else 0
+            found = _along_curve(null, size, curve, first, blend, rows, statistic)
             best = maximum(found + low + blend * (high - low), best)
-        evidence = if_positive(served, _along_curve(null, size, COMBINED, blend, rows, best), evidence)
+        evidence = if_positive(
+            served, _along_curve(null, size, COMBINED, lowest, blend, rows, best), evidence
+        )
         waiting = if_positive(served, 0.0, waiting)
     return evidence
 
 
 @subroutine
+def _level_below(null: NullCurves, evidence: float) -> int:
+    level = 0
+    while level < len(null.levels) - 2 and null.levels[level + 1] < evidence:
+        level += 1
+    return level
+
+
+@subroutine
 def _along_curve(
-    null: NullCurves, size: int, curve: int, blend: Lanes, rows: Lanes, statistic: Lanes
+    null: NullCurves, size: int, curve: int, first: int, blend: Lanes, rows: Lanes, statistic: Lanes
 ) -> Lanes:
-    """One curve's evidence, interpolated between its levels."""
+    """One curve's evidence, interpolated between its levels from the `first` up."""
     low, high, levels = null.thresholds[size, curve], null.thresholds[size + 1, curve], null.levels
-    start, stop = low[0] + blend * (high[0] - low[0]), low[1] + blend * (high[1] - low[1])
-    reached, rise, passed = 0.0 * blend + levels[0], 0.0 * blend + (levels[1] - levels[0]), stop
-    for level in range(1, len(levels) - 1):
-        beyond, following = statistic - passed, low[level + 1] + blend * (high[level + 1] - low[level + 1])
-        if level % 4 == 0 and not any_positive(beyond):
+    start = low[first] + blend * (high[first] - low[first])
+    stop = passed = low[first + 1] + blend * (high[first + 1] - low[first + 1])
+    reached, rise = 0.0 * blend + levels[first], 0.0 * blend + (levels[first + 1] - levels[first])
+    for level in range(np.uint32(first + 1), np.uint32(len(levels) - 1)):
+        beyond, above = statistic - passed, level + np.uint32(1)
+        if not any_positive(beyond):
             break
+        following = low[above] + blend * (high[above] - low[above])
         start, stop = if_positive(beyond, passed, start), if_positive(beyond, following, stop)
         reached = if_positive(beyond, levels[level], reached)
-        rise, passed = if_positive(beyond, levels[level + 1] - levels[level], rise), following
+        rise, passed = if_positive(beyond, levels[above] - levels[level], rise), following
     slope = rise / maximum(stop - start, 1e-9)
     within = reached + slope * maximum(statistic - start, 0.0)
     if curve == COMBINED:

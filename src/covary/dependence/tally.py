@@ -1,13 +1,28 @@
 """Filling margins: counting a variable's bins within strata, over the rows that its partner has too."""
 
 import math
+from typing import NamedTuple
 
-from covary.data.arrays import Bools, Floats, Ints
-from covary.dependence.binned import Binned, bin_count, bin_span, flag_gaps, gap_span
+import numpy as np
+
+from covary.data.arrays import Array, Bools, Floats, Ints
+from covary.dependence.binned import Binned, bin_count, bin_span, flag_gaps, gap_span, has_gaps
 from covary.dependence.margins import CATEGORICAL, HOMOGENEOUS, Margin, complete_margin
 from covary.dependence.strata import Strata
 from covary.numerics.jit import subroutine
 from covary.numerics.lanes import LaneArray, like, one_lane
+
+
+class Memo(NamedTuple):
+    """Variables' counts on all their rows. `slots` has each one's place from 1, and then the number in use."""
+
+    slots: Array
+    counts: Floats
+
+
+def make_memo(binned: Binned, strata: Strata, columns: int, side: int) -> Memo:
+    height = len(strata.sizes) * (1 + strata.trends.shape[1])
+    return Memo(np.zeros(len(binned.first), dtype=np.int32), np.empty((columns, height, side)))
 
 
 @subroutine
@@ -38,18 +53,33 @@ def fill_margins_from_table(
 
 @subroutine
 def fill_margins_from_rows(
-    binned: Binned, xs: Ints, panel: Ints, absent: Bools, x: Margin, y: Margin, strata: Strata
+    binned: Binned, xs: Ints, panel: Ints, absent: Bools, memo: Memo, x: Margin, y: Margin, strata: Strata
 ) -> None:
     """The same within strata, on the rows where both variables have values."""
     x_bins, y_bins = _begin(binned, xs, len(panel), x), _begin(binned, panel, len(panel), y)
     for lane in range(len(panel)):
         column = xs[min(lane, len(xs) - 1)]
         for one, other, counts in ((column, panel[lane], x.counts), (panel[lane], column, y.counts)):
+            if not has_gaps(binned, other):
+                _recall(binned, one, absent, memo, strata, one_lane(counts, lane))
+                continue
             flag_gaps(binned, other, absent, True)
             _tally(binned, one, other, absent, strata, one_lane(counts, lane))
             flag_gaps(binned, other, absent, False)
     complete_margin(x, strata, x_bins)
     complete_margin(y, strata, y_bins)
+
+
+@subroutine
+def _recall(binned: Binned, column: int, absent: Bools, memo: Memo, strata: Strata, counts: Floats) -> None:
+    is_new = memo.slots[column] == 0
+    if is_new:
+        _tally(binned, column, -1, absent, strata, counts)
+        memo.slots[column] = memo.slots[-1] = memo.slots[-1] + 1
+    kept = memo.counts[memo.slots[column] - 1]
+    for row in range(len(counts)):
+        for a in range(bin_count(binned, column)):
+            kept[row, a] = counts[row, a] = counts[row, a] if is_new else kept[row, a]
 
 
 @subroutine
@@ -76,12 +106,9 @@ def _tally(binned: Binned, column: int, partner: int, absent: Bools, strata: Str
         if len(counts) == 1 and partner < 0:
             counts[0, a] = stop - start
             continue
-        for at in range(start, stop):
-            if not absent[binned.rows[at]]:
-                _add(strata, binned.rows[at], counts, a)
+        _add(binned.rows[start:stop], absent, strata, partner >= 0, counts[:, a])
     start, stop = gap_span(binned, partner) if partner >= 0 else (0, 0)
-    for at in range(start, stop):
-        _add(strata, binned.rows[at], counts, bins)
+    _add(binned.rows[start:stop], absent, strata, False, counts[:, bins])
     if common >= 0:
         for row in range(len(counts)):
             rest = strata.sizes[row] if row < groups else 0.0
@@ -100,8 +127,11 @@ def _tally(binned: Binned, column: int, partner: int, absent: Bools, strata: Str
 
 
 @subroutine
-def _add(strata: Strata, row: int, counts: Floats, a: int) -> None:
-    stratum = strata.of_row[row]
-    counts[stratum, a] += 1.0
-    for trend in range(strata.trends.shape[1]):
-        counts[stratum + (1 + trend) * len(strata.sizes), a] += strata.trends[row, trend]
+def _add(rows: Array, absent: Bools, strata: Strata, skip: bool, counts: Floats) -> None:
+    """Add rows to one bin's counts and slopes, but not those that are absent if `skip`."""
+    for row in rows:
+        if not (skip and absent[row]):
+            stratum = np.uint64(strata.of_row[row])
+            counts[stratum] += 1.0
+            for trend in range(strata.trends.shape[1]):
+                counts[stratum + np.uint64((1 + trend) * len(strata.sizes))] += strata.trends[row, trend]

@@ -5,6 +5,7 @@ Kernels are serial and release the GIL; `covary.numerics.threads` spreads them o
 Numba's cache does not notice an edit to a callee in another file; `make clean` empties it.
 """
 
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,21 +18,32 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Logs, once, that a kernel is missing from the cache, since a first run is otherwise puzzlingly slow."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Logs, once, that a kernel is missing from the cache, since a first run is otherwise puzzlingly slow.
 
-    announced = False
+    It also pauses the garbage collector, which would take a fifth of the time. Numba compiles under a lock.
+    """
+
+    announced, depth, was_collecting = False, 0, False
 
     def on_start(self, started: Any) -> None:
-        if not self.announced and str(started.data["dispatcher"].py_func.__module__).startswith("covary."):
+        if not self.depth and not str(started.data["dispatcher"].py_func.__module__).startswith("covary."):
+            return
+        if not self.announced:
             self.announced = True
             logging.getLogger("covary").info("Compiling for this processor; later runs skip this.")
+        if not self.depth:
+            self.was_collecting = gc.isenabled()
+            gc.disable()
+        self.depth += 1
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if self.depth == 1 and self.was_collecting:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Compiling())
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:

@@ -74,7 +74,9 @@ def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @_intrinsic
 def as_lanes(_: Any, array: Any) -> Any:
     """View the last axis of an array like those of `aligned_zeros` as vectors. The view owns no memory."""
-    return types.Array(VectorType(array.dtype), array.ndim - 1, "A", aligned=False)(array), _view
+    # One layout for all tables keeps each routine from being compiled again for a slice or a transpose.
+    layout = "C" if array.ndim == 2 and array.layout == "C" and array.dtype == types.uint16 else "A"
+    return types.Array(VectorType(array.dtype), array.ndim - 1, layout, aligned=False)(array), _view
 
 
 @_intrinsic

@@ -66,3 +66,9 @@ def open_bars(least: float = 0.0, ranking: int = BY_MI, groups: int = 1) -> Bars
 def joined(batches: list[Array]) -> Array:
     """Candidates end to end. NumPy copies plain bytes many times faster than records."""
     return np.concatenate([batch.view(np.uint8) for batch in batches]).view(CANDIDATE)
+
+
+def take(candidates: Array, chosen: Array) -> Array:
+    """The candidates at some positions, or under a mask."""
+    positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+    return np.take(candidates.view(f"V{CANDIDATE.itemsize}"), positions).view(CANDIDATE)

@@ -2,10 +2,13 @@
 
 Which pairs are significant is known only at the end. A pair can be dropped before then if enough others beat
 its score and are sure to be significant whenever it is: those with more evidence, and those known to be.
+That is slow to bite, so tiles may also be held to a guess at the final cuts, and run again if it was too high.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +22,19 @@ from covary.screening.candidates import (
     NOT_MONOTONE,
     RANKINGS,
     STEP,
+    Bars,
     Findings,
+    joined,
     open_bars,
+    take,
 )
+from covary.screening.plan import Tile
 
 NONLINEAR_KEPT, STRONGEST_KEPT = 100, 100
 # Below this many pairs, too few might reach the rate asked for to fill the list of the strongest.
 _FEW_PAIRS = 20_000
+# A guess leaves room for this many times the pairs expected, and for a few where none are.
+_ROOM, _FEW_EXPECTED = 1.6, 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,13 @@ class Wishes:
     top_per_variable: int | None
 
 
+class Guess(NamedTuple):
+    """Where the final cuts are thought to lie: no pair is wanted from below this band, or below this score."""
+
+    band: int = 0
+    score: float = -math.inf
+
+
 class Collector:
     """The state of a screen. Its outcome does not depend on the tiles or on their order."""
 
@@ -48,14 +64,66 @@ class Collector:
         self.bars = open_bars(least // STEP * STEP, RANKINGS.index(wishes.rank_by), groups)
         self.tested, self.histogram = 0, np.zeros(CELLS, dtype=np.int64)
         self.batches, self._pruned, self._waiting = [np.empty(0, dtype=CANDIDATE)], 0, 0
+        self.guess, self._guessed_at = Guess(), 0
 
     def add(self, findings: Findings) -> None:
         self.tested += findings.tested
         self.histogram[findings.cells] += findings.counts
-        self.batches.append(findings.candidates)
-        self._waiting += len(findings.candidates)
+        self.add_candidates(findings.candidates)
+
+    def add_candidates(self, candidates: Array) -> None:
+        self.batches.append(candidates)
+        self._waiting += len(candidates)
         if self._waiting > max(self._pruned // 2, 20_000):
             self._prune()
+
+    def revise_guess(self) -> None:
+        """Project the cuts from the pairs so far, which must be a fair sample, with room to spare."""
+        if self.tested <= 1.5 * self._guessed_at:
+            return
+        self._guessed_at, share = self.tested, self.tested / self.pairs
+        projected = _ROOM * (np.cumsum(self.histogram[::-1])[::-1] + _FEW_EXPECTED) / share
+        hopeful = np.exp(-STEP * np.arange(CELLS)) * self.pairs <= self.wishes.fdr * projected
+        wanted = self.wishes.top and math.ceil(_ROOM * self.wishes.top * share + _FEW_EXPECTED)
+        score = self._cut(wanted) if wanted else -math.inf
+        self.guess = Guess(self._band(int(hopeful.argmax())), score)
+        if not self._pruned:
+            self._prune()
+
+    def bars_with(self, guess: Guess) -> Bars:
+        main, nonlinear = np.maximum(self.bars.main, guess.score), self.bars.nonlinear.copy()
+        main[:, : guess.band] = nonlinear[: guess.band] = np.inf
+        return self.bars._replace(main=main, nonlinear=nonlinear)
+
+    def highest_safe_guess(self) -> Guess:
+        """Once every pair is counted: a tile held to no more than this has lost nothing."""
+        significant = np.flatnonzero(
+            (self._cell_qvalues(self.tested) <= self.wishes.fdr) & (self.histogram > 0)
+        )
+        band = self._band(int(significant[0])) if len(significant) else BANDS
+        return Guess(band, self._cut(self.wishes.top) if self.wishes.top else -math.inf)
+
+    def forget(self, tiles: Sequence[Tile]) -> None:
+        """Drop the candidates of some tiles, so that they can be added afresh."""
+        kept = joined(self.batches)
+        for tile in tiles:
+            kept = take(
+                kept, ~(np.isin(kept["x"], tile.xs, kind="table") & np.isin(kept["y"], tile.ys, kind="table"))
+            )
+        self.batches = [kept]
+
+    def _band(self, cell: int) -> int:
+        return int(np.clip((cell - round(self.bars.least / STEP)) // CELLS_PER_BAND, 0, BANDS - 1))
+
+    def _cut(self, count: int) -> float:
+        """The score of the `count`-th best pair among those significant so far, if there are that many."""
+        passes = self._cell_qvalues(self.tested) <= self.wishes.fdr
+        scores = np.concatenate(
+            [_score(batch, self.wishes.rank_by)[passes[_cells(batch["evidence"])]] for batch in self.batches]
+        )
+        if len(scores) < count or self.wishes.top_per_variable:
+            return -math.inf
+        return float(np.partition(scores, -count)[-count])
 
     def qvalues(self, evidence: Floats) -> Floats:
         """Benjamini-Hochberg q-values, at most 1% too high. NaN for p-values too large to be counted."""
@@ -68,13 +136,13 @@ class Collector:
 
     def take_lists(self) -> tuple[Array, Array, Array]:
         """The significant pairs asked for, those that correlation misses, and the smallest p-values."""
-        kept, self.batches = np.concatenate(self.batches), []
-        significant = kept[self.qvalues(kept["evidence"]) <= self.wishes.fdr]
-        main = significant[self._order(significant, self.wishes.rank_by)]
+        kept, self.batches = joined(self.batches), []
+        significant = take(kept, self.qvalues(kept["evidence"]) <= self.wishes.fdr)
+        main = take(significant, self._order(significant, self.wishes.rank_by))
         if self.wishes.top_per_variable:
             sure = np.full(len(main), BANDS)
             main = main[self._select(main, self.wishes.rank_by, sure, self.wishes.top_per_variable, True)[0]]
-        nonlinear = significant[significant["nonlinear"] >= NOT_MONOTONE]
+        nonlinear = take(significant, significant["nonlinear"] >= NOT_MONOTONE)
         nonlinear = nonlinear[self._order(nonlinear, "nonlinear")[:NONLINEAR_KEPT]]
         return main[: self.wishes.top], nonlinear, kept[self._strongest(kept)]
 
@@ -86,25 +154,27 @@ class Collector:
     def _prune(self) -> None:
         wishes, count = self.wishes, self.wishes.top_per_variable or self.wishes.top
         self._waiting = 0
-        if count is None:
+        if count is None or sum(map(len, self.batches)) < STRONGEST_KEPT:
             return
-        kept = np.concatenate(self.batches)
+        kept = joined(self.batches)
         cells = _cells(kept["evidence"])
         bands = np.minimum((cells - round(self.bars.least / STEP)) // CELLS_PER_BAND, BANDS - 1)
         bands[self._cell_qvalues(self.pairs)[cells] <= wishes.fdr] = BANDS
         needed, strongest = np.zeros(len(kept), dtype=bool), self._strongest(kept)
         needed[strongest] = True
         order = self._order(kept, wishes.rank_by)
-        chosen, main = self._select(kept[order], wishes.rank_by, bands[order], count, len(self.bars.main) > 1)
+        chosen, main = self._select(
+            take(kept, order), wishes.rank_by, bands[order], count, len(self.bars.main) > 1
+        )
         needed[order[chosen]] = True
         order = np.flatnonzero(kept["nonlinear"] >= NOT_MONOTONE)
-        order = order[self._order(kept[order], "nonlinear")]
-        chosen, nonlinear = self._select(kept[order], "nonlinear", bands[order], NONLINEAR_KEPT, False)
+        order = order[self._order(take(kept, order), "nonlinear")]
+        chosen, nonlinear = self._select(take(kept, order), "nonlinear", bands[order], NONLINEAR_KEPT, False)
         needed[order[chosen]] = True
         self.bars = self.bars._replace(
             main=main, nonlinear=nonlinear[0], strongest=float(kept["evidence"][strongest[-1]])
         )
-        self.batches, self._pruned = [kept[needed]], int(needed.sum())
+        self.batches, self._pruned = [take(kept, needed)], int(needed.sum())
 
     def _select(self, ranked: Array, by: str, bands: Ints, count: int, each: bool) -> tuple[Bools, Floats]:
         groups = len(self.bars.main) if each else 1
@@ -125,7 +195,7 @@ class Collector:
         order = np.argsort(-score)
         same = np.diff(score[order]) == 0
         tied = np.flatnonzero(np.r_[False, same] | np.r_[same, False]) if same.any() else order[:0]
-        among = kept[order[tied]]
+        among = take(kept, order[tied])
         order[tied] = order[tied][
             np.lexsort((among["y"], among["x"], -among["evidence"], -_score(among, by)))
         ]

@@ -94,6 +94,15 @@ def cell_of(evidence: float) -> int:
 
 
 @subroutine
+def lowest_listed(bars: Bars) -> float:
+    """The evidence at which the first band with any room in the lists begins."""
+    band = 0
+    while band < BANDS and bars.nonlinear[band] == math.inf:
+        band += 1
+    return bars.least + band * CELLS_PER_BAND * STEP
+
+
+@subroutine
 def bar_of(bars: Bars, column: int, partner: int, cell: int) -> tuple[int, float]:
     """A pair's band of evidence, and the score that it needs in the main ranking."""
     band = min((cell - int(bars.least * (1 / STEP))) // CELLS_PER_BAND, BANDS - 1)

@@ -41,8 +41,10 @@ class Tile(NamedTuple):
 def plan_tiles(binned: Binned, strata: Strata, targets: Ints | None, workers: int) -> list[Tile]:
     """Tiles that hold each pair once: all pairs, or those with one of the `targets`."""
     listed, gappy, even = binned.listed, binned.gaps > 0, _even(binned, strata)
+    # Even columns are scattered, so that each of their tiles is a fair sample.
+    scattered = np.arange(len(even)) * 0.6180339887498949 % 1
     # Counting walks the rows of x, so the sparser variable goes there; and a panel is as slow as its widest.
-    order = np.lexsort((listed, binned.bins, gappy, even, binned.categorical))
+    order = np.lexsort((np.where(even, scattered, listed), binned.bins, gappy, even, binned.categorical))
     chosen = np.ones(len(order), dtype=bool) if targets is None else np.isin(order, targets)
     even &= np.count_nonzero(even[order[chosen]]) * np.count_nonzero(even) >= 2 * _FEWEST_SIEVED
     work = listed.mean() + 100 * len(strata.sizes)

@@ -10,8 +10,8 @@ from covary.data.adapter import as_table
 from covary.data.arrays import Data
 from covary.data.errors import DataError, check_choice
 from covary.numerics.threads import available_cores
-from covary.screening.candidates import RANKINGS
-from covary.screening.collecting import Collector, Wishes
+from covary.screening.candidates import RANKINGS, Bars
+from covary.screening.collecting import Collector, Guess, Wishes
 from covary.screening.groups import join_results, prepare_groups
 from covary.screening.job import Job, Keys, prepare
 from covary.screening.plan import Tile, plan_tiles
@@ -99,9 +99,26 @@ def _collect(
     job: Job, tiles: list[Tile], wishes: Wishes, workers: int, advance: Callable[[int], None]
 ) -> Collector:
     collector = Collector(wishes, len(job.names), sum(tile.pairs for tile in tiles))
-    for tile, findings in run_tiles(job.binned, job.strata, tiles, lambda: collector.bars, workers):
+    # Other tiles are sorted by density, and so are no sample to guess from.
+    guessing = sum(tile.pairs for tile in tiles if tile.sieved) > 0.9 * collector.pairs
+    guesses: dict[int, Guess] = {}
+
+    def bars(position: int) -> Bars:
+        guesses[position] = collector.guess
+        return collector.bars_with(guesses[position])
+
+    for position, findings in run_tiles(job.binned, job.strata, dict(enumerate(tiles)), bars, workers):
         collector.add(findings)
-        advance(tile.pairs)
+        if guessing:
+            collector.revise_guess()
+        advance(tiles[position].pairs)
+    safe = collector.highest_safe_guess()
+    again = {
+        at: tiles[at] for at, guess in guesses.items() if guess.band > safe.band or guess.score > safe.score
+    }
+    collector.forget(list(again.values()))
+    for _, findings in run_tiles(job.binned, job.strata, again, lambda _: collector.bars, workers):
+        collector.add_candidates(findings.candidates)
     return collector
 
 

@@ -37,7 +37,7 @@ from covary.numerics.lanes import (
 )
 from covary.screening.candidates import CELLS, NOT_MONOTONE, STEP, Bars
 from covary.screening.dense_counting import count_dense, mark_rows
-from covary.screening.offering import bar_of, cell_of, reaches
+from covary.screening.offering import bar_of, cell_of, lowest_listed, reaches
 from covary.screening.plan import Tile
 
 #: Float32 evidence is within `_RELATIVE` of itself, plus `_ABSOLUTE`, of the float64 value.
@@ -102,8 +102,10 @@ def _sieve(
 ) -> tuple[int, int, int]:
     """Take panels from `start` until a batch is full. Returns the next start and the two counts."""
     margins, squares, marks = as_lanes(space.margins), as_lanes(space.squares), as_lanes(space.marks)
+    # With one stratum the expected counts are not read again, and can share the excess's place in the cache.
+    expected = squares[1 if len(strata.sizes) > 1 or strata.trends.size else 2]
     pair = Tables(
-        squares[0], squares[1], squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
+        squares[0], expected, squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
     )
     x, whole_y, shared_y = (
         as_margin(margins[0], strata),
@@ -114,6 +116,7 @@ def _sieve(
         panel = tile.xs[first : first + WIDE]
         fill_margin(binned, panel, space.absent, strata, as_margin(margins[3 + first // WIDE], strata))
     settled = count = 0
+    facts, spare_squares = as_lanes(space.facts), squares[7:]
     while start < len(tile.ys) and count <= _BATCH:
         panel, panel_has_gaps = tile.ys[start : start + WIDE], False
         fill_margin(binned, panel, space.absent, strata, whole_y)
@@ -131,35 +134,58 @@ def _sieve(
             else:
                 copy_lane(margins[3 + position // WIDE], position % WIDE, margins[0], strata, BINS)
             fill_statistics(pair, x, y, BINS, BINS, fill_excess(pair, x, y, BINS, BINS))
-            _measure(pair, x, y, bars.least, null, squares[7:], as_lanes(space.facts))
-            for lane in range(max(position + 1 - start, 0) if tile.triangular else 0, len(panel)):
-                if _settle(space.facts[:, lane], column, panel[lane], bars, histogram):
-                    settled += 1
-                    continue
-                left.xs[count], left.ys[count], table = column, panel[lane], one_lane(pair.observed, lane)
-                for a in range(BINS):
-                    for b in range(BINS):
-                        left.tables[count, a, b] = table[a, b]
-                count += 1
+            _measure(pair, x, y, bars, null, spare_squares, facts)
+            first = max(position + 1 - start, 0) if tile.triangular else 0
+            passed = _sort_out(column, panel, first, facts, pair.observed, bars, histogram, left, count)
+            settled, count = settled + len(panel) - first - passed, count + passed
         start += WIDE
     return start, settled, count
 
 
 @subroutine
+def _sort_out(
+    column: int,
+    panel: Ints,
+    first: int,
+    facts: LaneArray,
+    observed: LaneArray,
+    bars: Bars,
+    histogram: Array,
+    left: Survivors,
+    count: int,
+) -> int:
+    """Settle the lanes from `first` on, or add them to the `count` in `left`. Returns how many were added."""
+    at = count
+    for lane in range(first, len(panel) if any_positive(facts[_STATUS]) else 0):
+        if not _settle(one_lane(facts, lane), column, panel[lane], bars, histogram):
+            left.xs[at], left.ys[at], table, kept = (
+                column,
+                panel[lane],
+                one_lane(observed, lane),
+                left.tables[at],
+            )
+            for a in range(BINS):
+                for b in range(BINS):
+                    kept[a, b] = table[a, b]
+            at += 1
+    return at - count
+
+
+@subroutine
 def _measure(
-    pair: Tables, x: Margin, y: Margin, least: float, null: NullCurves, work: LaneArray, facts: LaneArray
+    pair: Tables, x: Margin, y: Margin, bars: Bars, null: NullCurves, work: LaneArray, facts: LaneArray
 ) -> None:
     """Fill `facts` with each lane's range of evidence, and upper bounds on its scores."""
     rows = x.facts[ROWS]
     sure = if_positive(minimum(x.facts[ALL], y.facts[ALL]) - (BINS - 1.5), x.facts[EVEN] * y.facts[EVEN], 0.0)
-    evidence = even_evidence(pair, x, sure, null)
+    evidence = even_evidence(pair, x, sure, bars.least, null)
     error = _RELATIVE * evidence + _ABSOLUTE
     # From `rows` up, the evidence may be capped by the number of arrangements.
     sure = if_positive(rows - 1.0 - minimum(evidence, CELLS * STEP), sure, 0.0)
-    counted = if_positive(evidence + error - least, sure, 0.0)
+    counted = if_positive(evidence + error - bars.least, sure, 0.0)
     facts[_STATUS] = if_positive(counted, _SURE, if_positive(sure, _UNWANTED, _UNSURE))
     facts[_LOW], facts[_HIGH] = evidence - error, evidence + error
-    if any_positive(counted):
+    if any_positive(if_positive(evidence + error - lowest_listed(bars), sure, 0.0)):
         nats, facts[_NORMALIZED] = information_ceiling(pair, x, y, counted, work)
         lead = monotone_lead(pair, x, y) - 1e-3 * (1.0 + pair.statistics[0])
         unexplained = maximum(nats - _least_explained(pair.components[0, 0]), 0.0)

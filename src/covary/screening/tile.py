@@ -20,7 +20,13 @@ from covary.dependence.margins import (
 )
 from covary.dependence.strata import Strata
 from covary.dependence.tails import NullCurves, null_curves
-from covary.dependence.tally import fill_margin, fill_margins_from_rows, fill_margins_from_table
+from covary.dependence.tally import (
+    Memo,
+    fill_margin,
+    fill_margins_from_rows,
+    fill_margins_from_table,
+    make_memo,
+)
 from covary.numerics.jit import kernel, subroutine
 from covary.numerics.lanes import (
     WIDTH,
@@ -56,6 +62,8 @@ class _Space(NamedTuple):
     groups: Ints
     cells: Floats
     cell_vectors: Array
+    fitted: Floats
+    memo: Memo
 
 
 def screen_tile(
@@ -83,7 +91,7 @@ def _make_space(binned: Binned, strata: Strata, tile: Tile) -> _Space:
     bins = max(BINS, int((binned.first[columns + 1] - binned.first[columns]).max()) - 1)
     # One more than a multiple of four: room for the gaps, and rows that do not crowd a few cache sets.
     side, rows = (bins + 3) // 4 * 4 + 1, len(strata.of_row)
-    cells = aligned_zeros(4, side * side // WIDTH + 1)
+    cells = aligned_zeros(4, side * side // WIDTH + 2)
     counts_itself = not tile.sieved
     return _Space(
         aligned_zeros(3 + counts_itself * -(-len(tile.xs) // WIDTH), margin_height(strata), side),
@@ -95,6 +103,8 @@ def _make_space(binned: Binned, strata: Strata, tile: Tile) -> _Space:
         np.zeros((2, side), dtype=np.int64),
         cells.reshape(4, -1),
         cells,
+        np.zeros((side, side)),
+        make_memo(binned, strata, len(columns), side),
     )
 
 
@@ -122,7 +132,7 @@ def _screen_tile(
         squares[0], squares[1], squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
     )
     work = Scratch(squares[7], squares[8], squares[9], by_stratum[0], by_stratum[1], by_stratum[2])
-    merged = Merged(space.groups, space.cells, as_lanes(space.cell_vectors))
+    merged = Merged(space.groups, space.cells, as_lanes(space.cell_vectors), space.fitted)
     x, whole_y, shared_y = (
         as_margin(margins[0], strata),
         as_margin(margins[1], strata),
@@ -156,7 +166,7 @@ def _screen_tile(
             elif len(x.counts) == 1:
                 fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
             else:
-                fill_margins_from_rows(binned, xs, panel, space.absent, x, y, strata)
+                fill_margins_from_rows(binned, xs, panel, space.absent, space.memo, x, y, strata)
             everything = fill_excess(pair, x, y, x_bins, y_bins)
             fill_statistics(pair, x, y, x_bins, y_bins, everything)
             wanted = minimum(minimum(x.facts[ALL], y.facts[ALL]), x.facts[ROWS] - (FEWEST_ROWS - 1))
