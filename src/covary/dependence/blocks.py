@@ -45,32 +45,51 @@ def monotone_weight(rows: Any) -> Any:
 
 
 @subroutine
-def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> Lanes:
-    """Fill `expected` and `excess`, and return Pearson's chi-square over the number of rows."""
+def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int, with_expected: bool) -> None:
+    """Fill `excess`, and `expected` if it is asked for or anything is held fixed."""
     strata, trends = len(x.spread), len(x.counts) - len(x.spread)
-    if len(x.counts) > 1:
-        row_products(x.counts.T, y.shares.T, pair.expected, x_bins, y_bins, strata)
+    if len(x.counts) == 1:
+        for a in range(x_bins):
+            total = x.totals[a]
+            for b in range(y_bins):
+                pair.excess[a, b] = pair.observed[a, b] - total * y.shares[0, b]
+            for b in range(y_bins if with_expected else 0):
+                pair.expected[a, b] = total * y.shares[0, b]
+        return
+    row_products(x.counts.T, y.shares.T, pair.expected, x_bins, y_bins, strata)
     if trends:
         row_products(x.counts[strata:].T, y.shares[strata:].T, pair.excess, x_bins, y_bins, trends)
+    for a in range(x_bins):
+        for b in range(y_bins):
+            excess = pair.observed[a, b] - pair.expected[a, b]
+            pair.excess[a, b] = excess - pair.excess[a, b] if trends else excess
+
+
+@subroutine
+def contingency(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> Lanes:
+    """Pearson's chi-square over the number of rows."""
     everything = like(x.facts, 0.0)
     for a in range(x_bins):
-        in_row, total = like(x.facts, 0.0), x.totals[a]
+        in_row = like(x.facts, 0.0)
         for b in range(y_bins):
-            if len(x.counts) == 1:
-                pair.expected[a, b] = total * y.shares[0, b]
-            excess = pair.observed[a, b] - pair.expected[a, b]
-            pair.excess[a, b] = excess = excess - pair.excess[a, b] if trends else excess
-            in_row += excess * excess * y.inverse[b]
+            in_row += pair.excess[a, b] * pair.excess[a, b] * y.inverse[b]
         everything += in_row * x.inverse[a]
     return everything
 
 
 @subroutine
-def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int, everything: Lanes) -> None:
+def fill_by_y(pair: Tables, x_scores: LaneArray, x_bins: int, y_bins: int) -> None:
+    """The scores may be plain numbers, if x is the same in all lanes."""
+    row_products(x_scores, pair.excess.T, pair.by_y, min(x_bins - 1, DEGREES), y_bins, x_bins)
+
+
+@subroutine
+def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> None:
     """Fill the rest of `pair`. A categorical variable has no order, so every block takes all of it."""
     x_degrees, y_degrees = min(x_bins - 1, DEGREES), min(y_bins - 1, DEGREES)
-    x_unordered = any_positive(x.facts[CATEGORICAL])
-    row_products(x.scores, pair.excess.T, pair.by_y, x_degrees, y_bins, x_bins)
+    x_unordered, everything = any_positive(x.facts[CATEGORICAL]), like(x.facts, 0.0)
+    if x_unordered or any_positive(y.facts[CATEGORICAL]):
+        everything = contingency(pair, x, y, x_bins, y_bins)
     row_products(y.scores, pair.excess, pair.by_x, y_degrees if x_unordered else 1, x_bins, y_bins)
     row_products(pair.by_y, y.scores, pair.components, x_degrees, y_degrees, y_bins)
     for block in range(BLOCKS):

@@ -9,7 +9,7 @@ from scipy import special
 
 from covary.data.arrays import Floats, Ints
 from covary.dependence.binning import BINS, equal_part
-from covary.dependence.blocks import Tables
+from covary.dependence.blocks import Tables, contingency
 from covary.dependence.margins import ALL, CATEGORICAL, ROWS, Margin
 from covary.numerics.jit import subroutine
 from covary.numerics.lane_math import log
@@ -191,16 +191,15 @@ def _entropy(totals: Floats, count: int, rows: float) -> float:
 
 
 @subroutine
-def most_information(
-    pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int, everything: Lanes
-) -> Lanes:
-    """A cheap upper bound on `information`, given Pearson's chi-square over the number of rows.
+def most_information(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> Lanes:
+    """A cheap upper bound on `information`.
 
     By Jensen's inequality the divergence is at most the log of the mean ratio of observed to expected, and
     merging bins only lowers it. Removing the bias can add at most half a nat for each bin.
     """
-    ratio = 1.0 + everything
-    if len(x.counts) > 1:
+    if len(x.counts) == 1:
+        ratio = 1.0 + contingency(pair, x, y, x_bins, y_bins)
+    else:
         ratio = lanes(0.0)
         for a in range(x_bins):
             for b in range(y_bins):

@@ -73,11 +73,14 @@ def as_margin(storage: LaneArray, strata: Strata) -> Margin:
 
 
 @subroutine
-def copy_lane(source: LaneArray, lane: int, target: LaneArray, strata: Strata, bins: int) -> None:
+def copy_lane(
+    source: LaneArray, lane: int, target: LaneArray, strata: Strata, bins: int, with_scores: bool
+) -> None:
     """Put one lane of a margin's storage in every lane of another's, but for `shares`, which only y needs."""
     chosen, counts = one_lane(source, lane), _HEAD + len(strata.sizes)
     for row in range(counts + len(strata.sizes) * (1 + strata.trends.shape[1])):
         width = EVEN + 1 if row == 0 else PER_FREEDOM + 1 if _HEAD <= row < counts else bins
+        width *= with_scores or not _HEAD - DEGREES <= row < _HEAD
         for column in range(width):
             target[row, column] = like(target, chosen[row, column])
 

@@ -1,89 +1,176 @@
-"""Spearman's rho for chosen pairs, from their binned form: partial, when covariates are held fixed."""
+"""Spearman's rho for chosen pairs, from their binned form: partial, when covariates are held fixed.
+
+Ranks are doubled and measured from the common value's, so that unlisted rows add nothing to any sum. A
+variable's *sums* are those of its ranks by stratum, then by trend, and last of their squares.
+"""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from covary.data.arrays import Array, Bools, Floats, Ints
-from covary.dependence.binned import Binned, flag_gaps, gap_span, has_gaps
+from covary.dependence.binned import Binned, flag_gaps, gap_span
 from covary.dependence.strata import Strata
-from covary.numerics.jit import kernel, subroutine
+from covary.numerics.jit import kernel, subroutine, vector_kernel
 from covary.numerics.threads import available_cores, spans, thread_map
+
+# Dense ranks are multiplied in slabs of rows that fit the cache, from blocks of bounded size.
+_SLAB_ENTRIES, _BLOCK_ENTRIES = 2**18, 2**25
 
 
 def spearman(binned: Binned, strata: Strata, x: Array, y: Array, workers: int | None) -> Floats:
     """Rho for each pair of columns, on the rows where both have values. NaN for a categorical variable."""
-    listed = binned.listed
+    listed, rows = binned.listed, len(strata.of_row)
     sparser = listed[y] <= listed[x]
-    spread, walked = np.where(sparser, x, y).astype(np.int64), np.where(sparser, y, x).astype(np.int64)
-    order = np.argsort(spread)
+    x, y = np.where(sparser, x, y).astype(np.int64), np.where(sparser, y, x).astype(np.int64)
+    order = np.argsort(x)
     order = order[~(binned.categorical[x] | binned.categorical[y])[order]]
-    rho, rows = np.full(len(x), np.nan), len(strata.of_row)
+    gappy = (binned.gaps[x] + binned.gaps[y] > 0)[order]
+    rho, products = np.full(len(x), np.nan), np.zeros(len(x))
     size = len(strata.sizes) * (1 + strata.trends.shape[1]) + 1
 
-    def correlate(part: slice) -> None:
-        pairs = order[part]
-        sums, found = np.zeros((len(listed) + 3, size)), np.empty(len(pairs))
-        absent = np.zeros(rows, dtype=bool)
-        _correlate(binned, strata, spread[pairs], walked[pairs], np.zeros((2, rows)), absent, sums, found)
-        rho[pairs] = found
+    def in_parts(function: Callable[[Ints], object], items: Ints) -> None:
+        step = min(len(items) // (2 * (workers or available_cores())), 2**26 // rows)
+        thread_map(
+            function, [items[part] for part in spans(len(items), max(step, 2**20 // rows, 4))], workers
+        )
 
-    per_part = min(len(order) // (2 * (workers or available_cores())), 2**28 // rows)
-    thread_map(correlate, spans(len(order), max(per_part, 2**20 // rows, 16)), workers)
+    def with_gaps(pairs: Ints) -> None:
+        work = np.zeros((2, rows)), np.zeros(rows, dtype=bool), np.zeros((3, size))
+        _correlate_with_gaps(binned, strata, x, y, pairs, *work, rho)
+
+    in_parts(with_gaps, order[gappy])
+    if len(whole := order[~gappy]):
+        columns, sums = np.union1d(x[whole], y[whole]), np.zeros((len(listed) + 1, size))
+        in_parts(lambda part: _column_sums(binned, strata, part, sums), columns)
+        dense = (4 * listed[y[whole]] > rows) & (len(whole) > 4 * len(columns))
+        in_parts(lambda pairs: _walk_products(binned, x, y, pairs, np.zeros(rows), products), whole[~dense])
+        for pairs, ranks, left, right in _dense_blocks(binned, rows, x, y, whole[dense]):
+            found = np.zeros(len(pairs))
+            in_parts(lambda part: _dense_products(ranks, left, right, part, found), np.arange(len(pairs)))  # noqa: B023
+            products[pairs] = found
+        _finish(strata, x, y, whole, products, sums, rho)
     return np.clip(rho, -1, 1, out=rho)
 
 
+def _dense_blocks(
+    binned: Binned, rows: int, x: Ints, y: Ints, pairs: Ints
+) -> Iterator[tuple[Ints, Array, Ints, Ints]]:
+    """Groups of pairs, each with a matrix of its variables' ranks and their places in it."""
+    columns, places = np.unique(np.r_[x[pairs], y[pairs]], return_inverse=True)
+    left, right = np.split(places // max(_BLOCK_ENTRIES // rows, 16), 2)
+    blocks = np.minimum(left, right) * len(columns) + np.maximum(left, right)
+    for block in np.unique(blocks):
+        chosen = pairs[blocks == block]
+        columns, places = np.unique(np.r_[x[chosen], y[chosen]], return_inverse=True)
+        ranks = np.zeros((len(columns), rows), dtype=np.int32)
+        _spread_ranks(binned, columns, ranks)
+        yield chosen, ranks, places[: len(chosen)], places[len(chosen) :]
+
+
 @kernel
-def _correlate(
+def _spread_ranks(binned: Binned, columns: Ints, ranks: Array) -> None:
+    for place in range(len(columns)):
+        start, stop = _listed(binned, columns[place])
+        own, origin = ranks[place], binned.common_rank[columns[place]]
+        for at in range(np.uint64(start), np.uint64(stop)):
+            own[binned.rows[at]] = np.int64(binned.ranks[at]) - origin
+
+
+@vector_kernel
+def _dense_products(ranks: Array, left: Ints, right: Ints, pairs: Ints, products: Floats) -> None:
+    rows = ranks.shape[1]
+    step = max(_SLAB_ENTRIES // len(ranks), 1024)
+    for start in range(0, rows, step):
+        for pair in pairs:
+            one, other, total = left[pair], right[pair], 0.0
+            for row in range(np.uint64(start), np.uint64(min(start + step, rows))):
+                total += np.float64(ranks[one, row]) * np.float64(ranks[other, row])
+            products[pair] += total
+
+
+@kernel
+def _walk_products(binned: Binned, xs: Ints, ys: Ints, pairs: Ints, by_row: Floats, products: Floats) -> None:
+    """Spread each x over the rows once, and walk the listed rows of its partners."""
+    spread = -1
+    for pair in pairs:
+        x, y = xs[pair], ys[pair]
+        if x != spread:
+            start, stop = _listed(binned, spread) if spread >= 0 else (0, 0)
+            for at in range(start, stop):
+                by_row[binned.rows[at]] = 0.0
+            spread, (start, stop) = x, _listed(binned, x)
+            for at in range(start, stop):
+                by_row[binned.rows[at]] = np.int64(binned.ranks[at]) - binned.common_rank[x]
+        (start, stop), total = _listed(binned, y), 0.0
+        for at in range(np.uint64(start), np.uint64(stop)):
+            total += by_row[binned.rows[at]] * (np.int64(binned.ranks[at]) - binned.common_rank[y])
+        products[pair] = total
+
+
+@kernel
+def _column_sums(binned: Binned, strata: Strata, columns: Ints, sums: Floats) -> None:
+    for column in columns:
+        start, stop = _listed(binned, column)
+        _sum(
+            strata,
+            binned.rows[start:stop],
+            binned.ranks[start:stop],
+            binned.common_rank[column],
+            sums[column],
+        )
+
+
+@kernel
+def _finish(
+    strata: Strata, xs: Ints, ys: Ints, pairs: Ints, products: Floats, sums: Floats, rho: Floats
+) -> None:
+    for pair in pairs:
+        rho[pair] = _partial(strata, products[pair], sums[xs[pair]], sums[ys[pair]], sums[-1])
+
+
+@kernel
+def _correlate_with_gaps(
     binned: Binned,
     strata: Strata,
     xs: Ints,
     ys: Ints,
-    ranks: Floats,
+    pairs: Ints,
+    work: Floats,
     absent: Bools,
     sums: Floats,
     rho: Floats,
 ) -> None:
-    """Ranks are measured from the common value's, so that unlisted rows add nothing to any sum.
-
-    `sums` keeps those of each column without gaps, and its last three rows serve pairs with gaps.
-    """
-    x_ranks, y_ranks, left_out, spread = ranks[0], ranks[1], sums[-3], False
-    for pair in range(len(xs)):
-        x, y = xs[pair], ys[pair]
-        gappy = has_gaps(binned, x) or has_gaps(binned, y)
-        x_sums, y_sums = sums[-1 if gappy else x], sums[-2 if gappy else y]
-        for at in range(len(left_out)):
-            left_out[at] = 0.0
+    """Both variables are ranked afresh on the rows that they share."""
+    by_row, ranks = work[0], work[1]
+    lost = np.empty(len(absent), dtype=np.uint32)
+    for pair in pairs:
+        x, y, count, product = xs[pair], ys[pair], 0, 0.0
         for column in (x, y):
             start, stop = gap_span(binned, column)
             for at in range(start, stop):
-                if not absent[binned.rows[at]]:
-                    absent[binned.rows[at]] = True
-                    _add(strata, binned.rows[at], 1.0, left_out)
-        rows = len(absent) - left_out[-1]
-        if gappy or not spread:
-            _rank(binned, x, strata, absent, rows, x_ranks, x_sums)
-        if gappy or y_sums[-1] == 0:
-            _rank(binned, y, strata, absent, rows, y_ranks, y_sums)
-        start, stop = _listed(binned, y)
-        product = 0.0
-        if gappy:
-            for at in range(start, stop):
-                product += x_ranks[binned.rows[at]] * y_ranks[binned.rows[at]]
-        else:
-            product = _product(
-                binned.rows[start:stop], binned.ranks[start:stop], binned.common_rank[y], x_ranks
+                row = binned.rows[at]
+                if not absent[row]:
+                    absent[row], lost[count], ranks[count] = True, row, 1.0
+                    count += 1
+        _sum(strata, lost[:count], ranks, 0, sums[2])
+        for side, column in enumerate((x, y)):
+            start, stop = _listed(binned, column)
+            rows = binned.rows[start:stop]
+            _rank(
+                rows, binned.ranks[start:stop], binned.common_rank[column], absent, len(absent) - count, ranks
             )
-        x_squares = x_sums[-1] - _explained(strata, x_sums, x_sums, left_out)
-        y_squares = y_sums[-1] - _explained(strata, y_sums, y_sums, left_out)
-        varies = x_squares > 1e-9 * x_sums[-1] and y_squares > 1e-9 * y_sums[-1]
-        product -= _explained(strata, x_sums, y_sums, left_out)
-        rho[pair] = product / math.sqrt(x_squares * y_squares) if varies else np.nan
-        spread = not gappy and pair + 1 < len(xs) and xs[pair + 1] == x
+            _sum(strata, rows, ranks, 0, sums[side])
+            for at in range(len(rows)):
+                if side:
+                    product += by_row[rows[at]] * ranks[at]
+                else:
+                    by_row[rows[at]] = ranks[at]
+        rho[pair] = _partial(strata, product, sums[0], sums[1], sums[2])
         start, stop = _listed(binned, x)
-        for at in range(start, start if spread else stop):
-            x_ranks[binned.rows[at]] = 0.0
+        for row in binned.rows[start:stop]:
+            by_row[row] = 0.0
         for column in (x, y):
             flag_gaps(binned, column, absent, False)
 
@@ -94,50 +181,52 @@ def _listed(binned: Binned, column: int) -> tuple[int, int]:
 
 
 @subroutine
-def _product(rows: Array, ranks: Array, origin: int, partner: Floats) -> float:
-    """Two running sums, so that neither waits for the last addition."""
-    even = odd = 0.0
-    for at in range(len(rows) // 2):
-        even += partner[rows[2 * at]] * (np.int64(ranks[2 * at]) - origin)
-        odd += partner[rows[2 * at + 1]] * (np.int64(ranks[2 * at + 1]) - origin)
-    if len(rows) % 2:
-        even += partner[rows[-1]] * (np.int64(ranks[-1]) - origin)
-    return even + odd
+def _rank(rows: Array, ranks: Array, common_rank: int, absent: Bools, shared: int, out: Floats) -> None:
+    """The listed rows' new ranks among the `shared` rows that are not absent; 0 for those that are."""
+    lower = present = 0
+    for at in range(len(rows)):
+        here = 1 - np.int64(absent[rows[at]])
+        out[at], present, lower = here, present + here, lower + here * (ranks[at] < common_rank)
+    in_common, below, start = shared - present, 0.0, np.uint64(0)
+    while start < len(rows):
+        stop, tied = start + np.uint64(1), out[start]
+        while stop < len(rows) and ranks[stop] == ranks[start]:
+            stop, tied = stop + np.uint64(1), tied + out[stop]
+        rank = 2.0 * (below - lower) + tied + (in_common if below >= lower else -in_common)
+        out[start] *= rank
+        for at in range(start + np.uint64(1), stop):
+            out[at] *= rank
+        below, start = below + tied, stop
 
 
 @subroutine
-def _rank(
-    binned: Binned, column: int, strata: Strata, absent: Bools, rows: float, by_row: Floats, sums: Floats
-) -> None:
-    """Rank a column among the `rows` that are not absent, and sum its ranks by stratum and by trend."""
-    start, stop = _listed(binned, column)
-    lower = present = 0
-    for at in range(start, stop):
-        present += not absent[binned.rows[at]]
-        lower += not absent[binned.rows[at]] and binned.ranks[at] < binned.common_rank[column]
+def _sum(strata: Strata, rows: Array, values: Array, origin: int, sums: Floats) -> None:
     for at in range(len(sums)):
         sums[at] = 0.0
-    in_common, below, tie = rows - present, 0, start
-    for end in range(start + 1, stop + 1):
-        if end < stop and binned.ranks[end] == binned.ranks[tie]:
-            continue
-        tied = 0
-        for at in range(tie, end):
-            tied += not absent[binned.rows[at]]
-        rank = 2.0 * (below - lower) + tied + (in_common if below >= lower else -in_common)
-        for at in range(tie, end):
-            by_row[binned.rows[at]] = value = 0.0 if absent[binned.rows[at]] else rank
-            _add(strata, binned.rows[at], value, sums)
-        below, tie = below + tied, end
+    total = squares = 0.0
+    for at in range(len(rows)):
+        value = np.float64(values[at]) - origin
+        total, squares = total + value, squares + value * value
+        if len(sums) > 2:
+            stratum = np.uint64(strata.of_row[rows[at]])
+            sums[stratum] += value
+            for trend in range(strata.trends.shape[1]):
+                sums[stratum + np.uint64((1 + trend) * len(strata.sizes))] += (
+                    value * strata.trends[rows[at], trend]
+                )
+    sums[-1] = squares
+    if len(sums) == 2:
+        sums[0] = total
 
 
 @subroutine
-def _add(strata: Strata, row: int, value: float, sums: Floats) -> None:
-    stratum = strata.of_row[row]
-    sums[stratum] += value
-    sums[-1] += value * value
-    for trend in range(strata.trends.shape[1]):
-        sums[stratum + (1 + trend) * len(strata.sizes)] += value * strata.trends[row, trend]
+def _partial(strata: Strata, product: float, x_sums: Floats, y_sums: Floats, left_out: Floats) -> float:
+    """`left_out` is the sums of a variable that is 1 on the rows with gaps."""
+    x_squares = x_sums[-1] - _explained(strata, x_sums, x_sums, left_out)
+    y_squares = y_sums[-1] - _explained(strata, y_sums, y_sums, left_out)
+    if x_squares <= 1e-9 * x_sums[-1] or y_squares <= 1e-9 * y_sums[-1]:
+        return math.nan
+    return float(product - _explained(strata, x_sums, y_sums, left_out)) / math.sqrt(x_squares * y_squares)
 
 
 @subroutine

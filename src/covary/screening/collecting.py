@@ -8,6 +8,7 @@ That is slow to bite, so tiles may also be held to a guess at the final cuts, an
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +34,8 @@ from covary.screening.plan import Tile
 NONLINEAR_KEPT, STRONGEST_KEPT = 100, 100
 # Below this many pairs, too few might reach the rate asked for to fill the list of the strongest.
 _FEW_PAIRS = 20_000
-# A guess leaves room for this many times the pairs expected, and for a few where none are.
-_ROOM, _FEW_EXPECTED = 1.6, 100
+# An early guess leaves room for this share more pairs than are expected, and for a few where none are.
+_ROOM, _FEW_EXPECTED = 0.5, 100
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Collector:
         self.tested, self.histogram = 0, np.zeros(CELLS, dtype=np.int64)
         self.batches, self._pruned, self._waiting = [np.empty(0, dtype=CANDIDATE)], 0, 0
         self.guess, self._guessed_at = Guess(), 0
+        self._rates, self._rates_at = _cell_pvalues(), 0
 
     def add(self, findings: Findings) -> None:
         self.tested += findings.tested
@@ -82,9 +84,10 @@ class Collector:
         if self.tested <= 1.5 * self._guessed_at:
             return
         self._guessed_at, share = self.tested, self.tested / self.pairs
-        projected = _ROOM * (np.cumsum(self.histogram[::-1])[::-1] + _FEW_EXPECTED) / share
-        hopeful = np.exp(-STEP * np.arange(CELLS)) * self.pairs <= self.wishes.fdr * projected
-        wanted = self.wishes.top and math.ceil(_ROOM * self.wishes.top * share + _FEW_EXPECTED)
+        room = 1 + _ROOM * (1 - share)
+        projected = room * (np.cumsum(self.histogram[::-1])[::-1] + _FEW_EXPECTED) / share
+        hopeful = _cell_pvalues() * self.pairs <= self.wishes.fdr * projected
+        wanted = self.wishes.top and math.ceil(room * self.wishes.top * share + _FEW_EXPECTED)
         score = self._cut(wanted) if wanted else -math.inf
         self.guess = Guess(self._band(int(hopeful.argmax())), score)
         if not self._pruned:
@@ -148,8 +151,10 @@ class Collector:
 
     def _cell_qvalues(self, tests: int) -> Floats:
         """Each cell's pairs are given its largest p-value and its last rank."""
-        ranks = np.maximum(np.cumsum(self.histogram[::-1])[::-1], 1)
-        return np.minimum(np.minimum.accumulate(np.exp(-STEP * np.arange(CELLS)) * tests / ranks), 1)
+        if self._rates_at != self.tested:
+            ranks = np.maximum(np.cumsum(self.histogram[::-1])[::-1], 1)
+            self._rates, self._rates_at = np.minimum.accumulate(_cell_pvalues() / ranks), self.tested
+        return np.minimum(self._rates * tests, 1)
 
     def _prune(self) -> None:
         wishes, count = self.wishes, self.wishes.top_per_variable or self.wishes.top
@@ -200,6 +205,13 @@ class Collector:
             np.lexsort((among["y"], among["x"], -among["evidence"], -_score(among, by)))
         ]
         return order
+
+
+@cache
+def _cell_pvalues() -> Floats:
+    """Arithmetic on subnormal numbers is slow, so the smallest are zero."""
+    pvalues = np.exp(-STEP * np.arange(CELLS))
+    return np.where(pvalues < 1e-305, 0, pvalues)
 
 
 def _score(kept: Array, by: str) -> Floats:

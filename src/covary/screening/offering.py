@@ -34,7 +34,6 @@ def offer(
     x_bins: int,
     y_bins: int,
     wanted: Lanes,
-    everything: Lanes,
     evidence: Floats,
     bars: Bars,
     terms: CellTerms,
@@ -53,7 +52,7 @@ def offer(
             continue
         if not prepared:
             monotone = if_positive(monotone_lead(pair, x, y), 1.0, 0.0)
-            ceiling = most_information(pair, x, y, x_bins, y_bins, everything)
+            ceiling = most_information(pair, x, y, x_bins, y_bins)
             prepared = True
         column, partner, cell = xs[min(lane, len(xs) - 1)], panel[lane], cell_of(evidence[lane])
         histogram[cell] += 1

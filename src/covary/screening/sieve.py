@@ -13,7 +13,7 @@ import numpy as np
 from covary.data.arrays import Array, Bools, Ints
 from covary.dependence.binned import Binned, has_gaps
 from covary.dependence.binning import BINS
-from covary.dependence.blocks import BLOCKS, Tables, fill_excess, fill_statistics
+from covary.dependence.blocks import BLOCKS, Tables, fill_by_y, fill_excess, fill_statistics
 from covary.dependence.ceiling import information_ceiling
 from covary.dependence.evidence import even_evidence
 from covary.dependence.margins import ALL, EVEN, ROWS, Margin, as_margin, copy_lane, margin_height
@@ -102,10 +102,8 @@ def _sieve(
 ) -> tuple[int, int, int]:
     """Take panels from `start` until a batch is full. Returns the next start and the two counts."""
     margins, squares, marks = as_lanes(space.margins), as_lanes(space.squares), as_lanes(space.marks)
-    # With one stratum the expected counts are not read again, and can share the excess's place in the cache.
-    expected = squares[1 if len(strata.sizes) > 1 or strata.trends.size else 2]
     pair = Tables(
-        squares[0], expected, squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
+        squares[0], squares[1], squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
     )
     x, whole_y, shared_y = (
         as_margin(margins[0], strata),
@@ -126,14 +124,18 @@ def _sieve(
         for position in range(start + len(panel) - 1 if tile.triangular else len(tile.xs)):
             column, y = tile.xs[position], whole_y
             count_dense(binned, column, marks, pair.observed)
-            if panel_has_gaps or has_gaps(binned, column):
-                y = shared_y
-                fill_margins_from_table(
-                    binned, tile.xs[position : position + 1], panel, pair.observed, x, y, strata
-                )
+            gappy, stored = panel_has_gaps or has_gaps(binned, column), margins[3 + position // WIDE]
+            if gappy:
+                y, xs = shared_y, tile.xs[position : position + 1]
+                fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
             else:
-                copy_lane(margins[3 + position // WIDE], position % WIDE, margins[0], strata, BINS)
-            fill_statistics(pair, x, y, BINS, BINS, fill_excess(pair, x, y, BINS, BINS))
+                copy_lane(stored, position % WIDE, margins[0], strata, BINS, False)
+            fill_excess(pair, x, y, BINS, BINS, False)
+            if gappy:
+                fill_by_y(pair, x.scores, BINS, BINS)
+            else:
+                fill_by_y(pair, one_lane(as_margin(stored, strata).scores, position % WIDE), BINS, BINS)
+            fill_statistics(pair, x, y, BINS, BINS)
             _measure(pair, x, y, bars, null, spare_squares, facts)
             first = max(position + 1 - start, 0) if tile.triangular else 0
             passed = _sort_out(column, panel, first, facts, pair.observed, bars, histogram, left, count)

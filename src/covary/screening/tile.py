@@ -7,7 +7,7 @@ import numpy as np
 from covary.data.arrays import Array, Bools, Floats, Ints
 from covary.dependence.binned import Binned, bin_count, has_gaps
 from covary.dependence.binning import BINS, FEWEST_ROWS
-from covary.dependence.blocks import BLOCKS, Tables, fill_excess, fill_statistics
+from covary.dependence.blocks import BLOCKS, Tables, fill_by_y, fill_excess, fill_statistics
 from covary.dependence.deviance import Scratch
 from covary.dependence.effect import CellTerms, Merged, cell_terms
 from covary.dependence.evidence import fill_evidence
@@ -162,13 +162,14 @@ def _screen_tile(
                 count_tables(binned, xs[0], one_hot, y_bins, spare[1], whole_y.totals, pair.observed)
             if not (listed or panel_has_gaps or has_gaps(binned, xs[0])):
                 y = whole_y
-                copy_lane(margins[3 + position // WIDTH], position % WIDTH, margins[0], strata, x_bins)
+                copy_lane(margins[3 + position // WIDTH], position % WIDTH, margins[0], strata, x_bins, True)
             elif len(x.counts) == 1:
                 fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
             else:
                 fill_margins_from_rows(binned, xs, panel, space.absent, space.memo, x, y, strata)
-            everything = fill_excess(pair, x, y, x_bins, y_bins)
-            fill_statistics(pair, x, y, x_bins, y_bins, everything)
+            fill_excess(pair, x, y, x_bins, y_bins, True)
+            fill_by_y(pair, x.scores, x_bins, y_bins)
+            fill_statistics(pair, x, y, x_bins, y_bins)
             wanted = minimum(minimum(x.facts[ALL], y.facts[ALL]), x.facts[ROWS] - (FEWEST_ROWS - 1))
             wanted = if_positive(
                 minimum(wanted, spare[0] - position if tile.triangular else wanted), 1.0, 0.0
@@ -177,7 +178,7 @@ def _screen_tile(
             for lane in range(len(panel)):
                 tested += int(lane_of(wanted, lane))
             count = offer(
-                binned, xs, panel, pair, x, y, x_bins, y_bins, wanted, everything, evidence,
+                binned, xs, panel, pair, x, y, x_bins, y_bins, wanted, evidence,
                 bars, terms, merged, histogram, found, count,
             )  # fmt: skip
         if not listed:
