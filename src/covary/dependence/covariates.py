@@ -11,6 +11,7 @@ from covary.data.errors import DataError
 from covary.data.names import preview
 from covary.data.table import Table
 from covary.dependence.arguments import covariate_table
+from covary.dependence.strata import DEPTH
 
 #: With fewer rows than this, counts are divided by size factors instead of being tested given depth.
 FEWEST_ROWS_FOR_DEPTH = 40
@@ -59,7 +60,7 @@ def resolve_covariates(table: Table, given: Data) -> Held:
         # Values that were divided by the total depend on exactly that total.
         are_counts = depth.balanced is depth.totals or as_counts(table.values) is not None
         columns.insert(0, depth.balanced if are_counts else depth.totals)
-        labels.insert(0, "sequencing depth")
+        labels.insert(0, DEPTH)
         words.insert(0, f"sequencing depth ({depth.source})")
     elif depth is not None and (divided := _divide_by_size_factors(table, depth)):
         table, rescaled = divided, "sequencing depth (by size factors, as there are too few rows for strata)"

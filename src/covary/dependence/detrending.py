@@ -44,21 +44,28 @@ class Detrender:
     def _residuals(self, rows: Array, values: Floats) -> Floats:
         basis, groups = self._basis, self._design.groups[rows]
         centred = np.zeros(len(basis))
-        centred[rows] = values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
+        centred[rows] = _centred(values, groups)
         weights: Array = centred @ basis
         if len(rows) < len(basis):
             seen = basis[rows]
             # The ridge keeps the fit from passing through every point of a column that is mostly gaps.
             ridge = 0.05 * (1 - len(rows) / len(basis)) ** 2 + 1e-9
             weights = np.linalg.solve(seen.T @ seen + ridge * np.eye(len(weights)), weights)
+        residuals = (centred - basis @ weights)[rows]
+        if self._design.steps is not None:
+            residuals = _centred(residuals, self._design.steps[rows])
         # Rounding keeps equal rows tied, in whatever order their terms were added.
-        return np.asarray((centred - basis @ weights)[rows].round(9))
+        return np.asarray(residuals.round(9))
 
     @cached_property
     def _basis(self) -> Floats:
         groups, columns = self._design.groups, curves(self._design.scores)
         means = np.column_stack([np.bincount(groups, column) for column in columns.T])
         return orthonormal(columns - (means / np.bincount(groups)[:, None])[groups])
+
+
+def _centred(values: Floats, groups: Array) -> Floats:
+    return np.asarray(values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups])
 
 
 @kernel

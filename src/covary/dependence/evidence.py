@@ -119,7 +119,9 @@ def _fill_uneven(
 
 @subroutine
 def _uneven_evidence(x: Margin, y: Margin, lane: int, block: int, monotone: float, other: float) -> float:
-    weight, best = monotone_weight(lane_of(x.facts[ROWS], lane)), 0.0
+    # Few bins, like few rows, can show little but a trend.
+    fewest = min(lane_of(x.facts[ALL], lane), lane_of(y.facts[ALL], lane))
+    weight, best = max(monotone_weight(lane_of(x.facts[ROWS], lane)), 0.8 - 0.032 * fewest), 0.0
     for chosen, statistic in ((0, monotone), (block, other)):
         if statistic > 0:
             # With few bins several blocks are the same test, and pool their weights.

@@ -63,8 +63,8 @@ def shape_of(
     scale = lane_of(pair.statistics[3], lane) / max(squares, 1e-100)
     inside = (x_degrees - 1) * (y_degrees - 1)
     rest = max(scale * strongest - _NOISE, 0.25 * (scale * inner - inside - 2 * math.sqrt(2 * inside)))
-    along_x = _mean_curve(components[:, 0], x, x_bins, lane, scale, lane_of(pair.statistics[6], lane), work)
-    along_y = _mean_curve(components[0], y, y_bins, lane, scale, lane_of(pair.statistics[7], lane), work)
+    along_x = _mean_curve(components[:, 0], one_lane(pair.by_x, lane)[0], x, x_bins, lane, scale, work)
+    along_y = _mean_curve(components[0], one_lane(pair.by_y, lane)[0], y, y_bins, lane, scale, work)
     by_x = along_x[1] >= along_y[1]
     energy, turning, bowl = along_x if by_x else along_y
     if turning > _TURNING * energy and energy >= 0.7 * rest:
@@ -84,15 +84,15 @@ def shape_of(
 
 @subroutine
 def _mean_curve(
-    components: Floats, margin: Margin, bins: int, lane: int, scale: float, statistic: float, work: Floats
+    components: Floats, by_bin: Floats, margin: Margin, bins: int, lane: int, scale: float, work: Floats
 ) -> tuple[float, float, float]:
     """For the partner's mean rank along a variable, without its noise: the sum of squares, the part that no
     monotone curve explains, and the quadratic component if that is the main bend, else 0."""
     totals, scores = one_lane(margin.totals, lane), one_lane(margin.scores, lane)
     free = int(lane_of(margin.facts[ALL], lane))
-    curve, energy, bends = work[0], 0.0, 0.0
+    curve, energy, bends, statistic = work[0], 0.0, 0.0, 0.0
     for a in range(bins):
-        curve[a] = 0.0
+        curve[a], statistic = 0.0, statistic + scale * by_bin[a] ** 2 / max(totals[a], 1.0)
     for degree in range(min(free, DEGREES)):
         square = scale * components[degree] ** 2
         statistic -= square

@@ -12,10 +12,12 @@ from covary.data.errors import DataError
 from covary.data.names import preview
 from covary.data.table import Table
 
+#: The name of the covariate that holds sequencing depth.
+DEPTH = "sequencing depth"
 MOST_STRATA = 5_000
 #: Continuous covariates are not cut finer than this, so that a stratum can fill all sixteen bins.
 FULL_STRATUM = 16
-_FEWEST_FOR_SLOPE = 6
+_FEWEST_FOR_SLOPE, _FEWEST_FOR_STEPS = 6, 600
 _MOST_CODES = 10
 
 
@@ -41,11 +43,13 @@ class Design(NamedTuple):
     Attributes:
         groups: Each row's combination of categorical covariates.
         scores: The continuous covariates as normal scores.
+        steps: Each row's short run along a lone continuous covariate, if there are rows enough for those.
     """
 
     strata: Strata
     groups: Ints
     scores: Floats
+    steps: Ints | None
 
     @property
     def holds_anything(self) -> bool:
@@ -66,7 +70,9 @@ def stratify(covariates: Table | None, rows: int) -> Design:
     members = _split(groups, scores)
     sizes = np.array([len(member) for member in members], dtype=np.float64)
     of_row, trends = np.empty(rows, dtype=np.int64), np.zeros_like(scores)
-    spent = sizes / rows * curve_count(*scores.shape)
+    # Depth acts smoothly, but any other covariate may act through a threshold.
+    steps = _steps(groups, scores) if covariates and DEPTH not in covariates.names else None
+    spent = sizes / rows * max(curve_count(*scores.shape), 0 if steps is None else steps.max() + 1)
     for stratum, member in enumerate(members):
         of_row[member] = stratum
         if scores.size and len(member) >= _FEWEST_FOR_SLOPE * scores.shape[1]:
@@ -75,7 +81,20 @@ def stratify(covariates: Table | None, rows: int) -> Design:
             spent[stratum] = max(spent[stratum], basis.shape[1])
     if covariates is not None:
         _check_room(covariates.names, sizes, spent)
-    return Design(Strata(of_row, sizes, trends, spent), groups, scores)
+    return Design(Strata(of_row, sizes, trends, spent), groups, scores, steps)
+
+
+def _steps(groups: Ints, scores: Floats) -> Ints | None:
+    """Runs of sqrt(rows) / 2 rows: a jump inside one moves the test's z by well under a half."""
+    if scores.shape[1] != 1 or len(scores) < _FEWEST_FOR_STEPS:
+        return None
+    _, codes = np.unique(scores[:, 0], return_inverse=True)
+    _, codes, sizes = np.unique(groups * len(scores) + codes, return_inverse=True, return_counts=True)
+    middles, in_group = (np.cumsum(sizes) - sizes / 2)[codes], np.bincount(groups)
+    parts = np.maximum(np.rint(2 * in_group / np.sqrt(len(scores))), 1)
+    shares = (middles - (np.cumsum(in_group) - in_group)[groups]) / in_group[groups]
+    runs = (np.cumsum(parts) - parts)[groups] + np.floor(shares * parts[groups])
+    return np.unique(runs, return_inverse=True)[1]
 
 
 def normal_scores(values: Floats) -> Floats:
