@@ -47,7 +47,7 @@ def spearman_finds(counts, genes, truth, false_share):
     return true[1 - true / np.arange(1, len(true) + 1) <= false_share].max(initial=0)
 
 
-def depth_alone(repeats=3):
+def depth_alone(repeats=8):
     rng = np.random.default_rng(0)
     false, tallies = {}, {}
     for _ in range(repeats):

@@ -9,7 +9,7 @@ the strata exactly, so by the Cauchy-Schwarz inequality it cannot exceed the blo
 from typing import NamedTuple
 
 from covary.dependence.blocks import Tables
-from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, PER_FREEDOM, PER_ROW, Margin
+from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, PER_FREEDOM, PER_ROW, ROWS, Margin
 from covary.numerics.jit import subroutine
 from covary.numerics.lane_math import exp, log, reciprocal, row_products
 from covary.numerics.lanes import LaneArray, Lanes, if_positive, lanes, largest, maximum, minimum, sqrt
@@ -40,6 +40,8 @@ def deviance(
     """The deviance of the block that takes `x_reach` by `y_reach` degrees of freedom."""
     _project(pair.excess.T, x, x_reach, x_bins, y_bins, work.coefficients, work.halfway)
     _project(work.halfway, y, y_reach, y_bins, x_bins, work.coefficients, work.jumps.T)
+    if len(x.spread) > 1:
+        _centre(pair.expected, x, y, x_bins, y_bins, work)
     excess = variance = highest = size = first = second = lanes(0.0)
     for a in range(x_bins):
         for b in range(y_bins):
@@ -58,8 +60,38 @@ def deviance(
     target = maximum(excess - 0.5 * step, 0.0) / thinning
     found = 2.0 * thinning * _chernoff(pair, work.jumps, x_bins, y_bins, target, variance, highest)
     # Evidence that goes when its two most influential rows go counts for no more than chance.
-    found = if_positive(excess - first - second - sqrt(true_variance), found, minimum(found, 1.0))
+    influence = maximum(first + second, 2.0 * excess / minimum(_uncommon(x, x_bins), _uncommon(y, y_bins)))
+    found = if_positive(excess - influence - sqrt(true_variance), found, minimum(found, 1.0))
     return if_positive(thinning - 1e-9, maximum(found, 0.0), 0.0)
+
+
+@subroutine
+def _uncommon(margin: Margin, bins: int) -> Lanes:
+    """How many rows lie outside the fullest bin."""
+    fullest = lanes(0.0)
+    for a in range(bins):
+        fullest = maximum(margin.totals[a], fullest)
+    return margin.facts[ROWS] - fullest
+
+
+@subroutine
+def _centre(expected: LaneArray, x: Margin, y: Margin, x_bins: int, y_bins: int, work: Scratch) -> None:
+    """Measure each jump from what its strata predict, which changes neither the sum nor its variance.
+
+    A rare gene's cell that lacks its partner is then a large jump, if the partner is usual in that cell type.
+    """
+    x_means, y_means, mean = work.coefficients[0], work.coefficients[1], lanes(0.0)
+    for b in range(y_bins):
+        y_means[b] = lanes(0.0)
+    for a in range(x_bins):
+        in_row = lanes(0.0)
+        for b in range(y_bins):
+            term = expected[a, b] * work.jumps[a, b]
+            in_row, y_means[b] = in_row + term, y_means[b] + term * y.inverse[b]
+        x_means[a], mean = in_row * x.inverse[a], mean + in_row / x.facts[ROWS]
+    for a in range(x_bins):
+        for b in range(y_bins):
+            work.jumps[a, b] += mean - x_means[a] - y_means[b]
 
 
 @subroutine

@@ -9,6 +9,7 @@ from covary.numerics.lane_math import reciprocal
 from covary.numerics.lanes import (
     LaneArray,
     Lanes,
+    any_positive,
     if_positive,
     largest,
     like,
@@ -112,12 +113,20 @@ def complete_margin(margin: Margin, strata: Strata, bins: int) -> None:
 def _fill_scores(margin: Margin, bins: int) -> None:
     """Each score is the last one times the mid-rank, less its parts along the constant and earlier scores."""
     scores, totals, per_row = margin.scores, margin.totals, reciprocal(margin.facts[ROWS])
+    positions, below = margin.shares[0], like(margin.facts, 0.0)
+    fullest = below
+    for a in range(bins):
+        positions[a] = (2.0 * below + totals[a]) * per_row - 1.0
+        below, fullest = below + totals[a], maximum(totals[a], fullest)
+    # Beside a common value, mid-ranks barely tell a count of one from five, so the ends are stretched.
+    for a in range(bins if any_positive(2.0 * fullest - below) else 0):
+        squeeze = sqrt(sqrt(maximum(1.0 - positions[a] * positions[a], per_row)))
+        positions[a] = if_positive(2.0 * fullest - below, positions[a] / squeeze, positions[a])
     for degree in range(DEGREES):
-        below = mean = like(margin.facts, 0.0)
+        mean = like(margin.facts, 0.0)
         for a in range(bins):
-            position = (2.0 * below + totals[a]) * per_row - 1.0
-            scores[degree, a] = position * scores[degree - 1, a] if degree else position
-            below, mean = below + totals[a], mean + totals[a] * scores[degree, a] * per_row
+            scores[degree, a] = positions[a] * scores[degree - 1, a] if degree else positions[a]
+            mean += totals[a] * scores[degree, a] * per_row
         for a in range(bins):
             scores[degree, a] -= mean
         # The three-term recurrence would do, but it loses orthogonality when one bin holds most rows.
