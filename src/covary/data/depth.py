@@ -76,7 +76,9 @@ def as_counts(values: Matrix) -> Unlog | None:
 
 def _gives_counts(unlog: Unlog, held: Array) -> bool:
     counts = unlog(np.minimum(held, 50))
-    return not np.any(np.abs(counts - np.rint(counts)) > 2e-3 * counts) and bool(np.all(~(held > 30)))
+    # Large values pass for whole numbers whatever they are, so some must be small.
+    telling = np.count_nonzero((counts > 0) & (counts < 50)) >= 0.005 * np.count_nonzero(counts > 0)
+    return bool(telling and not np.any((np.abs(counts - np.rint(counts)) > 2e-3 * counts) | (held > 30)))
 
 
 def _gene_pieces(values: Matrix, genes: Array, unlog: Unlog) -> Iterator[tuple[slice, slice, Matrix]]:
