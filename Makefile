@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test clean
 
 demo: .venv/installed
-	$(BIN)/covary demo
+	$(BIN)/covary demo --report covary-demo.html
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -17,6 +17,9 @@ from .distributions.storage import load as load
 from .io.lists import read_names as read_names
 from .io.metadata import annotate as annotate
 from .io.read import read as read
+from .reporting.page import report as report
+from .reporting.pair import PairSummary as PairSummary
+from .reporting.pair import pair as pair
 from .screening.network import network as network
 from .screening.result import ScreenResult as ScreenResult
 from .screening.screen import screen as screen

@@ -3,18 +3,20 @@
 import io
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from covary.cli.terminal import say
+from covary.cli.terminal import COMMAND_LINE, say
 from covary.data.errors import DataError
 
 # Each command is the function NAME in covary/cli/NAME.py, imported only when it runs.
 COMMANDS: dict[str, str] = {
     "demo": "Screen a small real data set, to see what covary does.",
     "screen": "Find the pairs of variables that depend on each other.",
+    "pair": "Say in plain words how two variables depend on each other.",
     "network": "Rank the links between variables, most direct first.",
     "fit": "Fit a joint distribution to some variables, and describe it.",
     "sample": "Draw rows at random from a saved model.",
@@ -45,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)
     try:
+        COMMAND_LINE.set(shlex.join(["covary", *(sys.argv[1:] if argv is None else argv)]))
         app(argv)
         sys.stdout.flush()
     except KeyboardInterrupt:

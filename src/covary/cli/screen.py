@@ -9,11 +9,11 @@ import covary
 from covary.cli.progress import pair_progress
 from covary.cli.reading import File, Input, expand, load
 from covary.cli.showing import say_omissions, show_result
-from covary.cli.terminal import say
+from covary.cli.terminal import COMMAND_LINE, say
 from covary.data.errors import DataError
 from covary.data.matching import match_names, no_match
 from covary.data.table import Table
-from covary.io.write import check_output, write_frame
+from covary.io.write import PAGE_SUFFIXES, check_output, write_frame
 from covary.screening.screen import Ranking
 
 
@@ -22,6 +22,7 @@ def screen(
     /,
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    report: Path | None = None,
     targets: tuple[str, ...] = (),
     given: tuple[str, ...] = (),
     by: str | None = None,
@@ -39,6 +40,7 @@ def screen(
     Args:
         file: The table to screen; `-` is standard input.
         output: Write the significant pairs to a .tsv, .csv, .parquet or .xlsx file; `-` is standard output.
+        report: Write an interactive page, which works offline, to this .html file.
         targets: Test only these against all others: names, a pattern, or a file that lists them.
         given: Covariates to hold fixed, besides the depth of sequencing data; `none` leaves out depth.
         by: Screen each group of this variable separately.
@@ -56,9 +58,15 @@ def screen(
         raise DataError(f"--top {top} is not valid; give a whole number, or all.")
     for planned in filter(None, (output, comparison)):
         check_output(planned)
+    if report is not None:
+        check_output(report, PAGE_SUFFIXES)
     fixed = [*given, *expand(given), *filter(None, [by])]
     table = load(
-        file, options, names=[*targets, *expand(targets)], covariates=fixed, outputs=[output, comparison]
+        file,
+        options,
+        names=[*targets, *expand(targets)],
+        covariates=fixed,
+        outputs=[output, comparison, report],
     )
     with pair_progress() as progress:
         result = covary.screen(
@@ -77,6 +85,9 @@ def screen(
     for path, frame in ((output, result.pairs), (comparison, result.comparison)):
         if path is not None and frame is not None:
             write_frame(frame, path)
+    if report is not None:
+        covary.report(result, table, report, by=by, title=file.name, command=COMMAND_LINE.get())
+        say(f"Wrote the report to {report}.")
     if "-" in (str(output), str(comparison)):
         say_omissions(result, len(table.notes))
         say(result.summary())

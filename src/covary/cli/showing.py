@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from covary.cli.terminal import printable, say
-from covary.data.names import preview
+from covary.reporting.wording import format_pvalue, format_qvalue, omissions
 from covary.screening.result import ScreenResult
 
 _LONGEST_NAME = 36
@@ -26,15 +26,8 @@ def show_result(result: ScreenResult, limit: int, notes_said: int = 0) -> None:
 
 
 def say_omissions(result: ScreenResult, notes_said: int = 0) -> None:
-    for note in result.notes[notes_said:]:
+    for note in [*result.notes[notes_said:], *omissions(result)]:
         say(f"  {note}")
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in result.skipped.items():
-        by_reason.setdefault(reason, []).append(name)
-    for reason, names in by_reason.items():
-        say(f"  Skipped {len(names):,} ({reason}): {preview(names)}.")
-    if result.untested:
-        say(f"  {result.untested:,} pairs were not tested: too few rows in common, or no variation on them.")
 
 
 def _show_pairs(result: ScreenResult, limit: int) -> None:
@@ -59,13 +52,6 @@ def format_frame(pairs: pd.DataFrame) -> str:
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def format_pvalue(log10: float) -> str:
-    """A p-value from its logarithm, however small."""
-    if log10 > -300:
-        return f"{10**log10:.2g}"
-    return f"1e{math.ceil(log10)}"
-
-
 def _cell(column: str, value: object) -> str:
     if not isinstance(value, float):
         text = f"{value:,}" if isinstance(value, int) else printable(value)
@@ -74,5 +60,5 @@ def _cell(column: str, value: object) -> str:
     if math.isnan(value):
         return "-"
     if column == "qvalue":
-        return f"{value:.2g}" if value > 1e-300 else "<1e-300"
+        return format_qvalue(value)
     return f"{value:.3f}"

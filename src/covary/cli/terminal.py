@@ -1,6 +1,10 @@
 """Messages on the terminal, in which users' text stays text."""
 
 import sys
+from contextvars import ContextVar
+
+#: The command as it was typed, for reports to quote.
+COMMAND_LINE: ContextVar[str] = ContextVar("command_line", default="")
 
 
 def printable(text: object) -> str:

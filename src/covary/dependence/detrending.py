@@ -1,9 +1,10 @@
 """Replacing a continuous variable by its rank among rows with like covariates."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from covary.data.arrays import Array, Floats
 from covary.dependence.strata import FULL_STRATUM, Design, curves, orthonormal
@@ -62,6 +63,20 @@ class Detrender:
         groups, columns = self._design.groups, curves(self._design.scores)
         means = np.column_stack([np.bincount(groups, column) for column in columns.T])
         return orthonormal(columns - (means / np.bincount(groups)[:, None])[groups])
+
+
+def trend_remover(design: Design) -> Callable[[Floats], Floats]:
+    """A function that takes each stratum's mean, and smooth curves in the covariates, from columns."""
+    stratum, sizes = design.strata.of_row, design.strata.sizes[:, None]
+    members = sparse.csr_array((np.ones(len(stratum)), (stratum, np.arange(len(stratum)))))
+
+    def centred(columns: Floats) -> Floats:
+        return np.asarray(columns - (members @ columns / sizes)[stratum])
+
+    if not design.scores.size:
+        return centred
+    basis = orthonormal(centred(curves(design.scores)))
+    return lambda columns: centred(columns) - basis @ (basis.T @ columns)
 
 
 def _centred(values: Floats, groups: Array) -> Floats:

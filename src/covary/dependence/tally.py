@@ -14,7 +14,7 @@ from covary.numerics.lanes import LaneArray, like, one_lane
 
 
 class Memo(NamedTuple):
-    """Variables' counts on all their rows. `slots` has each one's place from 1, and then the number in use."""
+    """Variables' counts on all their rows. `slots` has each one's place from 1, then the number in use."""
 
     slots: Array
     counts: Floats

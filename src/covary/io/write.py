@@ -18,6 +18,8 @@ from pandas.api import types
 from covary.data.errors import DataError
 from covary.io.atomic import replacing
 
+FIGURE_SUFFIXES, PAGE_SUFFIXES = (".png", ".svg", ".pdf"), (".html", ".htm")
+
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 # A signed number or a lone sign is shown as it is, so neither needs escaping.
 _FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)\s*[=+\-@].", re.DOTALL)

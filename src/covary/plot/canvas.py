@@ -15,7 +15,7 @@ from matplotlib.gridspec import GridSpec, GridSpecBase
 from covary.data.errors import DataError
 from covary.distributions.distribution import Distribution
 from covary.io.atomic import replacing
-from covary.io.write import check_output
+from covary.io.write import FIGURE_SUFFIXES, check_output
 from covary.plot.style import MUTED, PLAIN, readable
 
 #: Where to draw: an axes, which a plot of several panels divides, or a figure. None makes a new figure.
@@ -23,7 +23,6 @@ Target: TypeAlias = Axes | Figure | SubFigure | None
 
 # Without dates, the same plot is the same file.
 _METADATA: dict[str, dict[str, Any]] = {".png": {}, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
-SUFFIXES = tuple(_METADATA)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +48,7 @@ class Plot:
 
     def save(self, path: str | PathLike[str], *, dpi: float = 300) -> None:
         """Write a PNG, SVG or PDF. In the last two, text stays editable."""
-        check_output(path, SUFFIXES)
+        check_output(path, FIGURE_SUFFIXES)
         suffix = f".{Path(path).name.rpartition('.')[2].lower()}"
         settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "covary", "pdf.fonttype": 42}
         with mpl.rc_context(settings), replacing(path) as temporary:

@@ -40,6 +40,17 @@ LOG1P = Scale("log1p", np.log1p, np.expm1, -1)
 _SCALES = {scale.name: scale for scale in (LINEAR, LOG, LOG1P)}
 
 
+def natural_scale(values: Floats) -> str:
+    """The scale that shows a variable best: a logarithmic one if a long tail would squash the rest."""
+    values = values[~np.isnan(values)]
+    if not np.any(values > 0) or values.min() < 0:
+        return "linear"
+    middle, high = np.quantile(values[values > 0], [0.5, 0.99])
+    if high < 12 * middle:
+        return "linear"
+    return "log" if values.min() > 0 else "log1p" if middle >= 1 else "linear"
+
+
 def as_scale(name: str) -> Scale:
     check_choice("scale", name, _SCALES)
     return _SCALES[name]

@@ -98,7 +98,7 @@ def colour_bar(colours: ScalarMappable, label: str, cax: Axes, **options: Any) -
     cax.tick_params(labelsize="small", length=2)
     if isinstance(colours.norm, LogNorm):
         bar.minorticks_off()
-        bar.set_ticks(_round_numbers(*colours.get_clim()).tolist())
+        bar.set_ticks(round_numbers(*colours.get_clim()).tolist())
         bar.formatter = ticker.StrMethodFormatter("{x:,.7g}")
     return bar
 
@@ -122,7 +122,7 @@ def _ticks(axis: Axis, variable: Variable) -> None:
         axis.set_minor_locator(ticker.NullLocator())
     elif variable.scale in (LOG, LOG1P) and high > 8 * max(low, 0 if variable.scale is LOG else 0.5):
         zero = [0.0] if low <= 0 else []
-        axis.set_ticks([*zero, *_round_numbers(low if variable.scale is LOG else max(low, 1), high)])
+        axis.set_ticks([*zero, *round_numbers(low if variable.scale is LOG else max(low, 1), high)])
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.7g}"))
         axis.set_minor_locator(ticker.NullLocator())
     else:
@@ -132,7 +132,7 @@ def _ticks(axis: Axis, variable: Variable) -> None:
         axis.set_minor_locator(ticker.NullLocator())
 
 
-def _round_numbers(low: float, high: float) -> Floats:
+def round_numbers(low: float, high: float) -> Floats:
     """1, 2, 5, 10 and so on between positive limits; sparser where the limits are far apart."""
     decades = np.log10(high / low)
     powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1, 1 + decades // 6)

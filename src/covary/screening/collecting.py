@@ -2,7 +2,7 @@
 
 Which pairs are significant is known only at the end. A pair can be dropped before then if enough others beat
 its score and are sure to be significant whenever it is: those with more evidence, and those known to be.
-That is slow to bite, so tiles may also be held to a guess at the final cuts, and run again if it was too high.
+That is slow to bite, so tiles may also be held to a guess at the final cuts, and rerun if it was too high.
 """
 
 import math
@@ -49,7 +49,7 @@ class Wishes:
 
 
 class Guess(NamedTuple):
-    """Where the final cuts are thought to lie: no pair is wanted from below this band, or below this score."""
+    """Where the final cuts are thought to lie: no pair is wanted below this band or this score."""
 
     band: int = 0
     score: float = -math.inf

@@ -41,6 +41,13 @@ def split_rows(table: Table, by: Data) -> tuple[dict[str, Array], list[str]]:
     return groups, [f"{lacking:,} rows have no value for {name!r} and were left out."] if lacking else []
 
 
+def group_of(table: Table, given: Data, rows: Array) -> tuple[Table, Data]:
+    """Some rows of a table, and of the covariates if those came as values."""
+    is_named = given is None or covariate_names(table, given) is not None
+    held = given if is_named else covariate_table(given, table).take_rows(rows)
+    return replace(table.take_rows(rows), notes=()), held
+
+
 def prepare_groups(
     table: Table, by: Data, variables: Keys, targets: Keys, given: Data, workers: int
 ) -> tuple[dict[str, Job], list[str]]:
@@ -52,14 +59,11 @@ def prepare_groups(
     )
     if isinstance(by, str) and by in table.names:
         variables = [name for name in (table.names if variables is None else variables) if name != by]
-    values = (
-        None if given is None or covariate_names(table, given) is not None else covariate_table(given, table)
-    )
     jobs, refusals = {}, {}
     for label, rows in groups.items():
         try:
-            held = given if values is None else values.take_rows(rows)
-            jobs[label] = prepare(replace(table.take_rows(rows), notes=()), variables, targets, held, workers)
+            part, held = group_of(table, given, rows)
+            jobs[label] = prepare(part, variables, targets, held, workers)
         except DataError as error:
             refusals[label] = error
     if not jobs:

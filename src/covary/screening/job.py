@@ -87,6 +87,11 @@ class Job:
 
 def prepare(table: Table, variables: Keys, targets: Keys, given: Data, workers: int | None) -> Job:
     """Choose the variables, settle what to hold fixed, and bin."""
+    return bin_held(*hold(table, variables, targets, given), workers)
+
+
+def hold(table: Table, variables: Keys, targets: Keys, given: Data) -> tuple[Held, list[str] | None]:
+    """The chosen variables with their covariates, and the targets' names."""
     chosen, wanted = _names(table, variables, "variables"), _names(table, targets, "targets")
     covariates = set(covariate_names(table, given) or ()) if given is not None else set()
     if fixed := [name for name in wanted or () if name in covariates]:
@@ -96,7 +101,7 @@ def prepare(table: Table, variables: Keys, targets: Keys, given: Data, workers: 
         names = dict.fromkeys([*(held.table.names if chosen is None else chosen), *(wanted or ())])
         kept = pick(held.table, [name for name in names if name not in covariates])
         held = Held(kept, held.covariates, held.description)
-    return bin_held(held, wanted, workers)
+    return held, wanted
 
 
 def bin_held(held: Held, targets: list[str] | None, workers: int | None) -> Job:

@@ -1,6 +1,5 @@
 """Correlations of normal scores, and the partial correlations that a shrunk normal fit to them implies."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,8 @@ from scipy import linalg, sparse, special
 
 from covary.data.arrays import Array, Bools, Floats, Ints, Matrix
 from covary.data.table import Table
-from covary.dependence.strata import Design, curves, orthonormal
+from covary.dependence.detrending import trend_remover
+from covary.dependence.strata import Design
 from covary.numerics.jit import kernel, vector_kernel
 from covary.numerics.threads import spans, thread_map
 
@@ -66,7 +66,7 @@ def _residual_scores(blocks: list[Matrix], design: Design) -> tuple[Array, Bools
 
     A gap takes the value that the covariates predict, so it adds nothing to any correlation.
     """
-    rows, remove_trends = len(design.groups), _trend_remover(design)
+    rows, remove_trends = len(design.groups), trend_remover(design)
     result = np.empty((sum(block.shape[1] for block in blocks), rows), np.float32)
 
     absent = np.zeros(result.shape, dtype=bool)
@@ -115,20 +115,6 @@ def _predict_gaps(rows: Array, gaps: Bools, precision: Array) -> None:
             for other in range(len(precision)):
                 total += precision[column, other] * rows[row, other]
             rows[row, column] -= total / precision[column, column]
-
-
-def _trend_remover(design: Design) -> Callable[[Floats], Floats]:
-    """A function that takes each stratum's mean, and smooth curves in the covariates, from columns."""
-    stratum, sizes = design.strata.of_row, design.strata.sizes[:, None]
-    members = sparse.csr_array((np.ones(len(stratum)), (stratum, np.arange(len(stratum)))))
-
-    def centred(columns: Floats) -> Floats:
-        return np.asarray(columns - (members @ columns / sizes)[stratum])
-
-    if not design.scores.size:
-        return centred
-    basis = orthonormal(centred(curves(design.scores)))
-    return lambda columns: centred(columns) - basis @ (basis.T @ columns)
 
 
 def _loadings(scores: Array, ridge: Floats) -> tuple[Array, int]:
