@@ -1,5 +1,6 @@
 """Which family describes some data best, judged on rows that the fit has not seen."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,11 @@ from covary.distributions.normal import Normal
 
 FEWEST_ROWS = 30
 _FOLDS, _ENOUGH_SCORED, _MOST_FITTED = 5, 1000, 4000
-_FAMILIES: dict[str, Any] = {"normal": Normal, "mixture": Mixture, "kde": KDE}
+_FITS: dict[str, Any] = {
+    "normal": Normal.fit,
+    "mixture": partial(Mixture.fit, max_components=6),
+    "kde": KDE.fit,
+}
 
 
 def held_out_likelihoods(values: Floats) -> dict[str, Estimate]:
@@ -26,11 +31,11 @@ def held_out_likelihoods(values: Floats) -> dict[str, Estimate]:
     logs = {
         name: np.concatenate(
             [
-                family.fit(rows[fold_of != fold][:_MOST_FITTED]).logpdf(rows[fold_of == fold][:_MOST_FITTED])
+                fit(rows[fold_of != fold][:_MOST_FITTED]).logpdf(rows[fold_of == fold][:_MOST_FITTED])
                 for fold in range(folds)
             ]
         )
-        for name, family in _FAMILIES.items()
+        for name, fit in _FITS.items()
     }
     count = len(logs["normal"])
     return {

@@ -5,9 +5,11 @@ absolute, so further EM steps here finish the fit on the weighted rows, in their
 """
 
 import warnings
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from covary.data.arrays import Floats
 from covary.data.errors import DataError
@@ -117,6 +119,12 @@ def _narrowest(sample: Floats, sd: Floats) -> Floats:
     return np.array(usual) / np.sqrt(2 * np.pi)  # type: ignore[no-any-return]
 
 
+@cache
+def _thread_pools() -> Any:
+    """Finding the pools takes milliseconds, so it is done once, after scikit-learn has loaded its own."""
+    return ThreadpoolController()
+
+
 def _started(sample: Floats, count: int, floor: Floats) -> Parts:
     from sklearn.mixture import GaussianMixture
 
@@ -128,8 +136,10 @@ def _started(sample: Floats, count: int, floor: Floats) -> Parts:
     chosen = rng.permutation(sample)[: max(_STARTING_ROWS, 10 * count * len(floor))]
     chosen += floor * rng.normal(size=chosen.shape)
     standard = np.clip((chosen - centre) / scale, -1e4, 1e4)
-    with warnings.catch_warnings(action="ignore"):
-        shares = GaussianMixture(count, n_init=3, random_state=0).fit(standard).predict_proba(standard)
+    # On so few rows threads only get in each other's way, and the later EM steps are much the faster.
+    with warnings.catch_warnings(action="ignore"), _thread_pools().limit(limits=1):
+        start = GaussianMixture(count, n_init=3, max_iter=20, random_state=0).fit(standard)
+        shares = start.predict_proba(standard)
     groups = [Moments.of(chosen, column + 1e-200) for column in shares.T]
     return Parts(
         np.array([group.total / len(chosen) for group in groups]),

@@ -123,13 +123,20 @@ def _ticks(axis: Axis, variable: Variable) -> None:
     elif variable.scale in (LOG, LOG1P) and high > 8 * max(low, 0 if variable.scale is LOG else 0.5):
         zero = [0.0] if low <= 0 else []
         axis.set_ticks([*zero, *round_numbers(low if variable.scale is LOG else max(low, 1), high)])
-        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.7g}"))
+        axis.set_major_formatter(lambda value, _: tick_label(value, high))
         axis.set_minor_locator(ticker.NullLocator())
     else:
         whole = variable.step >= 0.999 and variable.tied
         axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
         axis.set_major_formatter(ticker.ScalarFormatter())
         axis.set_minor_locator(ticker.NullLocator())
+
+
+def tick_label(value: float, highest: float) -> str:
+    """Thousands are abbreviated on an axis whose numbers would otherwise run into each other."""
+    if 1e5 <= highest < 1e12 and abs(value) >= 1000:
+        return ticker.EngFormatter(sep="").format_eng(value)
+    return f"{value:,.7g}"
 
 
 def round_numbers(low: float, high: float) -> Floats:

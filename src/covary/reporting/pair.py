@@ -113,7 +113,9 @@ def _summarise(table: Table, names: list[str], given: Data) -> PairSummary:
     test, notes = held_pair_test(held), list(held.table.notes[len(table.notes) :])
     complete = np.asarray(~np.isnan(held.table.to_numpy()).any(axis=1))
     if not complete.all():
-        notes.append(f"Left out {np.count_nonzero(~complete):,} of {len(complete):,} rows for missing values.")
+        notes.append(
+            f"Left out {np.count_nonzero(~complete):,} of {len(complete):,} rows for missing values."
+        )
     both, covariates = held.table.take_rows(complete), held.covariates and held.covariates.take_rows(complete)
     mi = mutual_information(both.take_columns(0), both.take_columns(1), covariates)
     summary = PairSummary(names[0], names[1], held.description, test, mi, notes=tuple(notes))

@@ -13,11 +13,11 @@ from covary.distributions.histogram import Histogram
 from covary.plot.arguments import pair_scene
 from covary.plot.scales import LINEAR
 from covary.plot.scene import Scene
-from covary.plot.style import round_numbers, shortened
+from covary.plot.style import round_numbers, shortened, tick_label
 from covary.plot.variable import Variable
 from covary.reporting.figure import pair_scales
 
-_GRID, _MOST_DOTS, _ELLIPSE_MASSES = 56, 500, (0.5, 0.95)
+_GRID, _FINER, _MOST_DOTS, _ELLIPSE_MASSES = 56, 4, 500, (0.5, 0.95)
 
 
 def pair_view(table: Table, x: str, y: str) -> dict[str, Any]:
@@ -43,8 +43,10 @@ def pair_view(table: Table, x: str, y: str) -> dict[str, Any]:
 
 
 def _smooth_cells(scene: Scene) -> tuple[list[Floats], Floats]:
-    half = np.ptp(scene.view, axis=1)[:, None] / (2 * _GRID)
-    density = scene.density.grid(_GRID, limits=scene.view + half * [1, -1]).density
+    # A thin ridge would slip between the middles of the cells.
+    half = np.ptp(scene.view, axis=1)[:, None] / (2 * _GRID * _FINER)
+    density = scene.density.grid(_GRID * _FINER, limits=scene.view + half * [1, -1]).density
+    density = density.reshape(_GRID, _FINER, _GRID, _FINER).sum(axis=(1, 3))
     return [np.linspace(low, high, _GRID + 1) for low, high in scene.view], np.maximum(density, 0)
 
 
@@ -73,10 +75,11 @@ def _axis(variable: Variable, edges: Floats) -> dict[str, Any]:
         else:
             ticks = np.r_[[0.0] * int(low <= 0), round_numbers(low if low > 0 else 1, high)]
         ticks = ticks[(ticks >= low) & (ticks <= high)]
-        labels = [f"{tick:,.6g}" for tick in ticks]
+        labels = [tick_label(tick, high) for tick in ticks]
     start, extent = variable.view[0], np.ptp(variable.view)
     return {
         "scale": variable.scale.name,
+        "named": variable.labels is not None,
         "ticks": ((variable.scale.forward(ticks) - start) / extent).round(4).tolist(),
         "labels": [shortened(label, 14) for label in labels],
         "edges": ((edges - start) / extent).round(4).tolist(),

@@ -29,6 +29,8 @@ _UNRESOLVED_SLOPE = 0.2
 _STRONG, _FEW_RANKS = 2.0, 200
 # The power of k in the smoothing loss is approximate, which leaves this relative error in the correction.
 _TREND_ERROR = 1 / 3
+# Dependence alone makes equal rows this much more common only at a correlation of 0.9 or more.
+_COPIES = 5
 _TINY = 1e-300
 _NORMAL = "normal copula"
 
@@ -43,6 +45,8 @@ def knn_information(sample: Sample, *, towards_normal: bool) -> Estimate:
     ks = _NEIGHBOURS[: max(2, sum(4 * k**2 <= sample.size for k in _NEIGHBOURS.tolist()))]
     x, y, z = ([columns[at] for at in block] for block in sample.blocks)
     terms = neighbour_terms(x, y, z, ks)
+    if _has_copies(columns, terms.repeats):
+        return knn_information(sample.varying(sample.values[terms.rows]), towards_normal=towards_normal)
     means, covariance = _moments(terms.values, terms.repeats)
     dimensions = sum(_is_continuous(column) for column in columns)
     normal = None
@@ -86,6 +90,20 @@ def _without_extrapolation(sample: Sample, means: Floats, covariance: Floats, un
     if unresolved:
         return sample.estimate(means[0], "knn", *widest, at_ceiling=True)
     return sample.estimate(means[1], "knn", min(first[0], second[0]), max(first[1], second[1]))
+
+
+def _has_copies(columns: list[Scores], repeats: Array) -> bool:
+    """Whether a few rows repeat far more than rounding explains, as duplicated genes or records do.
+
+    They are counted once, since neighbours at no distance would pass for fine structure in all the data.
+    """
+    size = len(columns[0].codes)
+    if not 0 < size - len(repeats) < _LARGEST_ATOM * size or not all(map(_is_continuous, columns)):
+        return False
+    by_chance = size**2 * math.prod(
+        float(column.sizes @ (column.sizes - 1.0)) / size**2 for column in columns
+    )
+    return bool(repeats @ (repeats - 1.0) > _COPIES * by_chance)
 
 
 def _is_continuous(column: Scores) -> bool:

@@ -17,14 +17,15 @@ function distribution(view) {
 }
 
 // A cleared canvas with a box for plotting, whose positions run from 0 to 1.
-function panel(canvas, room) {
+function panel(canvas, across, room) {
   const width = canvas.clientWidth, height = canvas.clientHeight, pen = canvas.getContext("2d");
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = "11px system-ui, sans-serif";
-  const left = room.left, right = width - room.right, top = room.top, bottom = height - 36;
-  return { pen, left, right, top, bottom, x: (u) => left + u * (right - left), y: (v) => bottom - v * (bottom - top) };
+  const slant = across.named && sum(across.labels.map((label) => 7 * label.length)) > 0.6 * width ? 54 : 0;
+  const left = room.left, right = width - room.right, top = room.top, bottom = height - 36 - slant;
+  return { pen, slant, left, right, top, bottom, x: (u) => left + u * (right - left), y: (v) => bottom - v * (bottom - top) };
 }
 
 function labelRoom(axis) {
@@ -41,16 +42,24 @@ function drawAxis(box, axis, name, upright) {
   let free = -Infinity;
   axis.ticks.forEach((tick, at) => {
     const place = upright ? -box.y(tick) : box.x(tick);
-    const half = upright ? 6 : pen.measureText(axis.labels[at]).width / 2 + 3;
+    const slanted = box.slant && !upright;
+    const half = upright || slanted ? 5.5 : pen.measureText(axis.labels[at]).width / 2 + 3;
     if (place - half < free) return;
     free = place + half;
     pen.fillRect(...(upright ? [box.left - 3, -place, 3, 1] : [place, box.bottom, 1, 3]));
-    pen.fillText(axis.labels[at], ...(upright ? [box.left - 5, -place] : [place, box.bottom + 6]));
+    pen.save();
+    pen.translate(...(upright ? [box.left - 5, -place] : [place - 4 * slanted, box.bottom + 6]));
+    if (slanted) {
+      pen.rotate(-1);
+      pen.textAlign = "right";
+    }
+    pen.fillText(axis.labels[at], 0, 0, slanted ? 76 : undefined);
+    pen.restore();
   });
   pen.save();
   pen.font = "12px system-ui, sans-serif";
   [pen.fillStyle, pen.textAlign, pen.textBaseline] = [INK, "center", "middle"];
-  pen.translate(...(upright ? [8, box.y(0.5)] : [box.x(0.5), box.bottom + 27]));
+  pen.translate(...(upright ? [8, box.y(0.5)] : [box.x(0.5), box.bottom + box.slant + 27]));
   pen.rotate(upright ? -Math.PI / 2 : 0);
   const shown = name.length > 40 ? name.slice(0, 39) + "…" : name;
   const length = upright ? box.bottom - box.top : box.right - box.left;
@@ -111,7 +120,7 @@ const tallest = (points) => Math.max(...points.map(([, height]) => height));
 
 function drawJoint(canvas, view, joint, names, slice, withEllipses) {
   const side = 0.11 * canvas.clientWidth;
-  const box = panel(canvas, { left: labelRoom(view.axes[1]), right: side + 6, top: side + 6 }), { pen } = box;
+  const box = panel(canvas, view.axes[0], { left: labelRoom(view.axes[1]), right: side + 6, top: side + 6 }), { pen } = box;
   const most = Math.max(...joint.cells.flat()), power = view.smooth ? 0.6 : 0.3;
   const blues = [[255, 255, 255], [198, 219, 239], [107, 174, 214], [33, 113, 181], [8, 48, 107]];
   clipped(box, () => {
@@ -143,7 +152,7 @@ function drawJoint(canvas, view, joint, names, slice, withEllipses) {
 
 // Returns the ratio that full colour stands for.
 function drawRatio(canvas, view, joint, names) {
-  const box = panel(canvas, { left: labelRoom(view.axes[1]), right: 8, top: 6 });
+  const box = panel(canvas, view.axes[0], { left: labelRoom(view.axes[1]), right: 8, top: 6 });
   const product = (i, j) => joint.margins[0][i] * joint.margins[1][j], most = Math.max(...joint.cells.flat());
   const ratio = (i, j) => Math.log((joint.cells[i][j] + 1e-12) / (product(i, j) + 1e-12));
   const divergence = sum(joint.cells.flatMap((column, i) => column.map((mass, j) => mass * ratio(i, j))));
@@ -160,7 +169,7 @@ function drawRatio(canvas, view, joint, names) {
 }
 
 function drawSlice(canvas, view, joint, names, slice) {
-  const box = panel(canvas, { left: 12, right: 12, top: 6 }), { pen } = box, axis = view.axes[1];
+  const box = panel(canvas, view.axes[1], { left: 12, right: 12, top: 6 }), { pen } = box, axis = view.axes[1];
   const whole = profile(view, axis, joint.margins[1]), part = profile(view, axis, joint.cells[slice]);
   const top = Math.max(tallest(whole), tallest(part)), scaled = (points) => points.map(([u, h]) => [u, h / top]);
   pen.fillStyle = PALE;
