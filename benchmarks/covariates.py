@@ -94,7 +94,7 @@ def real_cells():
     table = cv.read(SHARED_DATA / "pbmc_facs" / "pbmc_facs.h5ad")
     partners = cv.screen(table, targets="S100A8", given="celltype").pairs.y.tolist()
     report("pbmc_facs given cell type: S100A9's place for S100A8", partners.index("S100A9") + 1, at_most=1)
-    pairs = cv.screen(table, given="celltype", top=None).pairs
+    pairs = cv.screen(table, given="celltype", top=1_000_000).pairs
     detected = sparse.csr_array((table.values > 0).T)
     x, y = (detected[[table.names.index(name) for name in names]] for names in (pairs.x, pairs.y))
     fewest = np.where(

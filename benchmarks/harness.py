@@ -1,5 +1,6 @@
 """Timing and reporting that all benchmarks share."""
 
+import sys
 import time
 from pathlib import Path
 
@@ -19,6 +20,13 @@ def best_times(*jobs, repeats=5, budget=10.0):
         if time.perf_counter() > deadline:
             break
     return best
+
+
+def run_sections(*sections):
+    """Run those named on the command line, or all."""
+    for section in sections:
+        if section.__name__ in sys.argv or len(sys.argv) == 1:
+            section()
 
 
 def report(what, measured, *, at_least=None, at_most=None, detail=""):

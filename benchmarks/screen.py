@@ -8,7 +8,7 @@ import sys
 import time
 
 import numpy as np
-from harness import SHARED_DATA, best_times, report
+from harness import SHARED_DATA, best_times, report, run_sections
 from scipy import sparse, stats
 
 import covary as cv
@@ -134,6 +134,4 @@ def cells():
 
 
 if __name__ == "__main__":
-    for section in (dense, tall, small, leukemia, variants, growth, memory, files, cells):
-        if section.__name__ in sys.argv or len(sys.argv) == 1:
-            section()
+    run_sections(dense, tall, small, leukemia, variants, growth, memory, files, cells)

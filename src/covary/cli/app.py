@@ -51,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         app(argv)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        sys.exit(130)
+        say("covary: Interrupted.")
+        os._exit(130)  # a normal exit would wait for the threads that are counting or compiling
     except BrokenPipeError:
         # Python flushes standard output again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

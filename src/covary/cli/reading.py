@@ -88,6 +88,7 @@ def load(
     names: Iterable[str] = (),
     covariates: Iterable[str] = (),
     outputs: Iterable[Path | None] = (),
+    in_pieces: bool = False,
 ) -> Table:
     """Read, choose and transform, and say on standard error what came of it.
 
@@ -98,6 +99,7 @@ def load(
             and are evidence of which way round a plain table is. Unknown ones are left to the command.
         covariates: Like `names`, but moved to the table's annotations and never transformed.
         outputs: The files that the command will write, none of which may be an input.
+        in_pieces: Whether to leave the values in their file, where its format allows.
     """
     options, names, covariates = options or Input(), list(names), list(covariates)
     if options.transform is None and (options.cofactor is not None or options.transform_only):
@@ -105,7 +107,9 @@ def load(
     _protect([file, options.metadata, *options.variables, *options.exclude, *names, *covariates], outputs)
     typed = [argument for argument in options.variables if not _is_file(argument)]
     listed = expand(filter(_is_file, options.variables))
-    table = _read(file, options, wanted=[*names, *covariates, *typed, *expand(typed), *listed])
+    table = _read(
+        file, options, wanted=[*names, *covariates, *typed, *expand(typed), *listed], in_pieces=in_pieces
+    )
     source = "standard input" if str(file) == "-" else file.name
     shape = table.shape
     if options.metadata is not None:
@@ -155,7 +159,7 @@ def _protect(inputs: Sequence[str | Path | None], outputs: Iterable[Path | None]
             raise DataError(f"The output {output} would overwrite an input; choose another name.")
 
 
-def _read(file: Path, options: Input, wanted: Sequence[str]) -> Table:
+def _read(file: Path, options: Input, wanted: Sequence[str], in_pieces: bool) -> Table:
     return read(
         file,
         variables_in=options.variables_in,
@@ -168,6 +172,7 @@ def _read(file: Path, options: Input, wanted: Sequence[str]) -> Table:
         missing=options.missing,
         text_columns=expand(options.text_columns),
         wanted=wanted,
+        in_pieces=in_pieces,
     )
 
 

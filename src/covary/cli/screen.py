@@ -1,7 +1,8 @@
 """`covary screen`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -13,6 +14,7 @@ from covary.cli.terminal import COMMAND_LINE, say
 from covary.data.errors import DataError
 from covary.data.matching import match_names, no_match
 from covary.data.table import Table
+from covary.io.limits import memory_limit
 from covary.io.write import PAGE_SUFFIXES, check_output, write_frame
 from covary.screening.screen import Ranking
 
@@ -33,6 +35,10 @@ def screen(
     top_per_variable: int | None = None,
     show: int = 15,
     workers: int | None = None,
+    device: Literal["auto", "cpu", "gpu"] = "auto",
+    scheduler: str | None = None,
+    memory: str | None = None,
+    checkpoint: Path | None = None,
     options: Input | None = None,
 ) -> None:
     """Find the pairs of variables that depend on each other, in any shape.
@@ -51,6 +57,10 @@ def screen(
         top_per_variable: Keep only each variable's best few partners.
         show: How many pairs to print.
         workers: How many threads to use; by default one for each core.
+        device: `gpu` counts on a CUDA card. That is untested on one, so `auto` means the CPU.
+        scheduler: The address of a Dask scheduler, whose workers then test the pairs.
+        memory: The most memory to use, such as `8GB`; by default all there is.
+        checkpoint: A folder to save progress in. The same command then goes on from where it stopped.
     """
     if comparison is not None and by is None:
         raise DataError("--comparison needs --by.")
@@ -60,6 +70,8 @@ def screen(
         check_output(planned)
     if report is not None:
         check_output(report, PAGE_SUFFIXES)
+    # Compressed values can take tens of times their size on disk.
+    is_large = file.is_file() and file.stat().st_size > memory_limit(memory) / 100
     fixed = [*given, *expand(given), *filter(None, [by])]
     table = load(
         file,
@@ -67,8 +79,9 @@ def screen(
         names=[*targets, *expand(targets)],
         covariates=fixed,
         outputs=[output, comparison, report],
+        in_pieces=is_large,
     )
-    with pair_progress() as progress:
+    with _connected(scheduler) as client, pair_progress() as progress:
         result = covary.screen(
             table,
             targets=_matching(table, targets) if targets else None,
@@ -79,6 +92,10 @@ def screen(
             top_per_variable=top_per_variable,
             by=by,
             workers=workers,
+            device=device,
+            client=client,
+            memory=memory,
+            checkpoint=checkpoint,
             progress=progress,
         )
     # The files come first, so that a closed pipe cannot lose them.
@@ -95,6 +112,20 @@ def screen(
     show_result(result, max(show, 0), len(table.notes))
     if output is not None:
         say(f"Wrote {len(result.pairs):,} pairs to {output}.")
+
+
+def _connected(scheduler: str | None) -> AbstractContextManager[Any]:
+    if scheduler is None:
+        return nullcontext()
+    try:
+        from distributed import Client
+
+        client: AbstractContextManager[Any] = Client(scheduler)
+    except ImportError as error:
+        raise DataError("--scheduler needs Dask: install covary[cluster].") from error
+    except ValueError as error:
+        raise DataError(f"--scheduler {scheduler} is not an address such as tcp://HOST:8786.") from error
+    return client
 
 
 def _matching(table: Table, arguments: tuple[str, ...]) -> list[str]:

@@ -14,23 +14,25 @@ from scipy import sparse
 from covary.data.arrays import Data, Floats, Matrix
 from covary.data.errors import DataError
 from covary.data.names import Key, as_keys, default_names, positions, preview, unique_names
+from covary.data.stored import Stored, anndata_matrix
 from covary.data.table import Table
 
 
-def as_table(data: Data) -> Table:
+def as_table(data: Data, *, in_pieces: bool = False) -> Table:
     """A Table from a frame, a series, an array, a sparse matrix, an AnnData or a mapping of columns.
 
-    Rows are observations; one-dimensional input is one variable. Numeric arrays are not copied.
+    Rows are observations; one-dimensional input is one variable. Numeric arrays are not copied. Values that
+    are still in a file are read, unless the caller can take them `in_pieces`.
     """
+    if _is_instance(data, "anndata", "AnnData"):
+        data = _from_anndata(data)
     if isinstance(data, Table):
-        return data
+        return data if in_pieces else data.loaded()
     if isinstance(data, str | PathLike):
         raise DataError(f"Expected data but got the text {str(data)!r}; open a file with covary.read(path).")
     if sparse.issparse(data):
         values = _sparse_values(data)
         return Table(values, default_names(values.shape[1]))
-    if _is_instance(data, "anndata", "AnnData"):
-        return _from_anndata(data)
     if _is_instance(data, "polars", "DataFrame") or _is_instance(data, "polars", "Series"):
         data = data.to_pandas()
     if isinstance(data, pd.Series | pd.Categorical | pd.Index):
@@ -59,6 +61,7 @@ def pick(table: Table, keys: Key | Iterable[Key]) -> Table:
     chosen = table.take_columns([name for name in names if name in variables])
     if table.annotations is None or len(chosen.names) == len(names):
         return chosen
+    chosen = chosen.loaded()
     extra = _from_frame(table.annotations.rename(columns=str)[[n for n in names if n not in variables]])
     stack = sparse.hstack if chosen.is_sparse else np.hstack
     values = stack([chosen.values, sparse.csc_array(extra.values) if chosen.is_sparse else extra.values])
@@ -103,6 +106,8 @@ def named(table: Table, labels: Iterable[object]) -> Table:
 
 def from_matrix(matrix: Data, labels: Iterable[object]) -> Table:
     """A Table from a dense or sparse matrix, which is not copied, and the names of its columns."""
+    if isinstance(matrix, Stored):
+        return named(Table(matrix, ()), labels)
     return named(Table(_sparse_values(matrix), ()) if sparse.issparse(matrix) else as_table(matrix), labels)
 
 
@@ -130,7 +135,7 @@ def _sparse_values(data: Any) -> Matrix:
 def _from_anndata(data: Any) -> Table:
     if data.X is None:
         raise DataError(f"This AnnData has no X; pass one of its layers ({preview(list(data.layers))}).")
-    matrix = data.X[:] if data.isbacked else data.X
+    matrix = anndata_matrix(data.X) if data.isbacked and not data.is_view else data.X
     table = from_matrix(matrix, data.var_names)
     return replace(table, row_labels=data.obs_names, annotations=data.obs)
 

@@ -30,7 +30,7 @@ def conditions(table: Table, where: Where) -> list[tuple[str, Bools]]:
     return [
         (
             f"{name}={wanted}",
-            (_between if isinstance(wanted, tuple) else _among)(pick(table, name), as_keys(wanted)),
+            (_between if isinstance(wanted, tuple) else _among)(pick(table, name).loaded(), as_keys(wanted)),
         )
         for name, wanted in where.items()
     ]
@@ -56,7 +56,7 @@ def _meeting(table: Table, text: str) -> Bools:
         raise DataError(f"{text!r} is not a condition; write NAME=A, NAME=A,B, NAME!=A, NAME>1 or NAME=1..5.")
     known = {*table.names, *table.annotation_names}
     name, sign, wanted = next((split for split in reversed(splits) if split[0] in known), splits[0])
-    column = pick(table, name)
+    column = pick(table, name).loaded()
     if sign in _ORDERINGS:
         return np.asarray(_ORDERINGS[sign](*_comparable(column, [wanted])))
     if wanted in column.levels.get(name, ()):

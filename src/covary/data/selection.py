@@ -43,7 +43,7 @@ def select(
         keep: Variables to keep, whatever the other arguments say.
         skip_absent: Whether names in `variables` that match nothing are counted in a note, or are an error.
     """
-    table, kept = _select_rows(as_table(data), where, gate), as_texts(keep)
+    table, kept = _select_rows(as_table(data, in_pieces=True), where, gate), as_texts(keep)
     known = table
     if variables is not None or not set(kept) <= set(table.names):
         table = _by_name(table, table.names if variables is None else as_keys(variables), kept, skip_absent)

@@ -12,6 +12,7 @@ from scipy import sparse
 from covary.data.arrays import Array, Floats, Matrix
 from covary.data.depth import Depth, find_depth
 from covary.data.names import Key, positions, preview
+from covary.data.stored import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,7 +20,7 @@ class Table:
     """Observations in rows and named variables in columns.
 
     Attributes:
-        values: A dense array of any real dtype, or a CSR or CSC array. NaN marks a missing value.
+        values: A dense array of any real dtype, a CSR or CSC array, or a `Stored` matrix. NaN is a gap.
         names: One unique name per column.
         levels: The labels of each categorical variable, whose values are positions among them.
         row_labels: The observations' ids, if they have any.
@@ -82,7 +83,12 @@ class Table:
 
     def to_numpy(self) -> Floats:
         """The values as a dense float64 array, which may share memory with the table."""
-        return np.asarray(self.values.toarray() if self.is_sparse else self.values, dtype=np.float64)
+        values = self.loaded().values
+        return np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+
+    def loaded(self) -> "Table":
+        """This table with its values in memory, if they were left in their file."""
+        return replace(self, values=self.values.load()) if isinstance(self.values, Stored) else self
 
     def to_pandas(self) -> pd.DataFrame:
         """The variables as a dense frame, with categorical variables under their labels."""

@@ -27,8 +27,7 @@ def variances(table: Table) -> Floats:
     """Each column's variance over its finite values, of log(1 + normalised counts) for sequencing data."""
     depth = table.depth
     unlog = None if depth is None else as_counts(table.values)
-    is_linear = depth is not None and np.nanmin(stored(table.values), initial=0) >= 0
-    is_linear = is_linear and np.nanmax(stored(table.values), initial=0) > _LARGEST_LOG
+    is_linear = depth is not None and unlog is None and _is_linear(table.values)
     scales = None if depth is None else depth.totals / np.nanmedian(depth.totals[depth.totals > 0])
     counts, means, scatter = np.zeros((3, table.shape[1]))
     for rows, columns, piece in pieces(table.values):
@@ -45,6 +44,13 @@ def variances(table: Table) -> Floats:
         means[columns] += gap * share
         counts[columns] += count
     return scatter / np.maximum(counts - 1, 1)
+
+
+def _is_linear(values: Matrix) -> bool:
+    ends = [
+        [end(stored(piece), initial=0) for end in (np.nanmin, np.nanmax)] for _, _, piece in pieces(values)
+    ]
+    return bool(np.min(ends) >= 0 and np.max(ends) > _LARGEST_LOG)
 
 
 def _moments(piece: Matrix) -> tuple[Floats, Floats, Floats]:

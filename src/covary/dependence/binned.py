@@ -1,7 +1,8 @@
 """A whole table in binned form, which is all that the test needs of it."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from covary.data.arrays import Array, Bools, Floats, Ints, Matrix
 from covary.data.errors import DataError
+from covary.data.pieces import column_groups
 from covary.data.table import Table
 from covary.dependence.binning import Column, bin_column
 from covary.dependence.detrending import Detrender
 from covary.dependence.strata import Design
 from covary.numerics.jit import subroutine
-from covary.numerics.threads import spans, thread_map
+from covary.numerics.threads import available_cores, spans, thread_map
 
 _BLOCK_ENTRIES = 500_000
 
@@ -81,15 +83,17 @@ def flag_gaps(binned: Binned, column: int, flags: Bools, value: bool) -> None:
 
 
 def bin_table(
-    table: Table, design: Design, workers: int | None
+    table: Table, design: Design, workers: int | None, read_at_once: int = 2**24
 ) -> tuple[Binned | None, list[str], dict[str, str]]:
-    """The usable variables in binned form, their names, and why each of the others was skipped."""
-    values = sparse.csc_array(table.values) if table.is_sparse else table.values
+    """The usable variables in binned form, their names, and why each of the others was skipped.
+
+    A table that is still in its file is read in groups of columns that hold `read_at_once` values.
+    """
     total, detrender = table.shape[0], Detrender(design) if design.holds_anything else None
 
-    def bin_block(block: slice) -> list[Column | str]:
+    def bin_block(values: Matrix, names: Sequence[str], block: slice) -> list[Column | str]:
         binned = []
-        for name, (rows, column) in zip(table.names[block], _columns(values[:, block]), strict=True):
+        for name, (rows, column) in zip(names[block], _columns(values[:, block]), strict=True):
             if np.isinf(column).any():
                 raise DataError(
                     f"Variable {name!r} has infinite values. Make them missing to leave them out; if they "
@@ -98,13 +102,19 @@ def bin_table(
             binned.append(bin_column(rows, column, total, name in table.levels, detrender))
         return binned
 
-    blocks = spans(table.shape[1], max(8, _BLOCK_ENTRIES * table.shape[1] // max(values.size, 1)))
-    with threadpool_limits(1) if detrender and len(blocks) > 1 else np.errstate():
-        outcomes = [outcome for block in thread_map(bin_block, blocks, workers) for outcome in block]
+    joiner, outcomes = _Joiner(), []
+    for first, values in column_groups(table.values, read_at_once):
+        values = sparse.csc_array(values) if sparse.issparse(values) else values
+        blocks = spans(values.shape[1], max(2, _BLOCK_ENTRIES * values.shape[1] // max(values.size, 1)))
+        with threadpool_limits(1) if detrender and len(blocks) > 1 else np.errstate():
+            # A few blocks at a time, so that the columns never exist twice over.
+            for batch in spans(len(blocks), 4 * (workers or available_cores())):
+                done = thread_map(partial(bin_block, values, table.names[first:]), blocks[batch], workers)
+                outcomes += joiner.add([outcome for block in done for outcome in block])
+        del values
     named = dict(zip(table.names, outcomes, strict=True))
-    usable = {name: column for name, column in named.items() if isinstance(column, Column)}
-    skipped = {name: reason for name, reason in named.items() if isinstance(reason, str)}
-    return _join(list(usable.values())) if usable else None, list(usable), skipped
+    usable = [name for name, reason in named.items() if not reason]
+    return joiner.joined() if usable else None, usable, {name: why for name, why in named.items() if why}
 
 
 def _columns(block: Matrix) -> Iterator[tuple[Array | None, Floats]]:
@@ -115,12 +125,24 @@ def _columns(block: Matrix) -> Iterator[tuple[Array | None, Floats]]:
         yield from ((None, column) for column in np.array(block.T, dtype=np.float64, order="C"))
 
 
-def _join(columns: Sequence[Column]) -> Binned:
-    rows, ranks, lengths, *facts = zip(*columns, strict=True)
-    return Binned(
-        np.concatenate(rows),
-        np.concatenate(ranks),
-        np.cumsum(np.concatenate([[0], *lengths])),
-        np.cumsum([0, *map(len, lengths)]),
-        *map(np.array, facts),
-    )
+class _Joiner:
+    """Puts columns end to end. Resizing in place lets the system move the memory without copying it."""
+
+    def __init__(self) -> None:
+        self._rows, self._ranks = np.empty(0, np.uint32), np.empty(0, np.uint32)
+        self._facts: list[tuple[Any, ...]] = []
+
+    def add(self, outcomes: Sequence[Column | str]) -> list[str]:
+        """Returns the reason why each was skipped, which is empty for those that were added."""
+        if columns := [outcome for outcome in outcomes if isinstance(outcome, Column)]:
+            start = len(self._rows)
+            for field, joined in enumerate((self._rows, self._ranks)):
+                joined.resize(start + sum(len(column.rows) for column in columns), refcheck=False)
+                np.concatenate([column[field] for column in columns], out=joined[start:])
+            self._facts += [column[2:] for column in columns]
+        return [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+
+    def joined(self) -> Binned:
+        lengths, *facts = zip(*self._facts, strict=True)
+        edges, first = np.cumsum(np.concatenate([[0], *lengths])), np.cumsum([0, *map(len, lengths)])
+        return Binned(self._rows, self._ranks, edges, first, *map(np.array, facts))

@@ -3,10 +3,10 @@
 import math
 
 from covary.data.arrays import Floats
-from covary.dependence.blocks import Tables, freedom
+from covary.dependence.blocks import BLOCKS, Tables, freedom
 from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, ROWS, Margin
 from covary.numerics.jit import subroutine
-from covary.numerics.lanes import Lanes, if_positive, lane_of, maximum, minimum, one_lane
+from covary.numerics.lanes import Lanes, if_positive, lane_of, minimum, one_lane
 
 SHAPES = ("increasing", "decreasing", "curved", "spread", "complex", "groups")
 INCREASING, DECREASING, CURVED, SPREAD, COMPLEX, GROUPS = range(len(SHAPES))
@@ -17,14 +17,18 @@ _NOISE = 4.5
 _TURNING = 0.25
 
 
+#: A pair is plainly monotone if that block exceeds this share of each other block's excess over chance.
+RIVALS = (0.0, 0.3, 0.0, 0.1, *[1 - _TURNING] * 4)
+
+
 @subroutine
 def monotone_lead(pair: Tables, x: Margin, y: Margin) -> Lanes:
     """Positive where the monotone component leaves too little for any other shape, as in most pairs."""
-    statistics = pair.statistics
-    means = maximum(statistics[6] - freedom(x, y, 6), statistics[7] - freedom(x, y, 7))
-    bends = maximum(statistics[4] - freedom(x, y, 4), statistics[5] - freedom(x, y, 5))
-    rest = maximum(0.3 * (statistics[1] - freedom(x, y, 1)), 0.1 * (statistics[3] - freedom(x, y, 3)))
-    lead = minimum(statistics[0] - (1 - _TURNING) * maximum(means, bends), statistics[0] - rest)
+    lead = pair.statistics[0]
+    for block in range(1, BLOCKS):
+        lead = minimum(
+            lead, pair.statistics[0] - RIVALS[block] * (pair.statistics[block] - freedom(x, y, block))
+        )
     return if_positive(x.facts[CATEGORICAL] + y.facts[CATEGORICAL], 0.0, lead)
 
 

@@ -183,7 +183,7 @@ def _listed(binned: Binned, column: int) -> tuple[int, int]:
 @subroutine
 def _rank(rows: Array, ranks: Array, common_rank: int, absent: Bools, shared: int, out: Floats) -> None:
     """The listed rows' new ranks among the `shared` rows that are not absent; 0 for those that are."""
-    lower = present = 0
+    lower = present = np.int64(0)
     for at in range(len(rows)):
         here = 1 - np.int64(absent[rows[at]])
         out[at], present, lower = here, present + here, lower + here * (ranks[at] < common_rank)

@@ -38,8 +38,8 @@ def fill_margin(binned: Binned, panel: Ints, absent: Bools, strata: Strata, marg
 @subroutine
 def fill_margins_from_table(
     binned: Binned, xs: Ints, panel: Ints, observed: LaneArray, x: Margin, y: Margin, strata: Strata
-) -> None:
-    """Both margins of each pair, when nothing is held fixed. `xs` has one variable, or one for each lane."""
+) -> tuple[int, int]:
+    """Both margins of each pair if nothing is held fixed, and their most bins. `xs` may be one for all."""
     x_bins, y_bins = _begin(binned, xs, len(panel), x), _begin(binned, panel, len(panel), y)
     for a in range(x_bins):
         in_row = like(observed, 0.0)
@@ -49,12 +49,13 @@ def fill_margins_from_table(
         x.counts[0, a] = in_row
     complete_margin(x, strata, x_bins)
     complete_margin(y, strata, y_bins)
+    return x_bins, y_bins
 
 
 @subroutine
 def fill_margins_from_rows(
     binned: Binned, xs: Ints, panel: Ints, absent: Bools, memo: Memo, x: Margin, y: Margin, strata: Strata
-) -> None:
+) -> tuple[int, int]:
     """The same within strata, on the rows where both variables have values."""
     x_bins, y_bins = _begin(binned, xs, len(panel), x), _begin(binned, panel, len(panel), y)
     for lane in range(len(panel)):
@@ -68,6 +69,7 @@ def fill_margins_from_rows(
             flag_gaps(binned, other, absent, False)
     complete_margin(x, strata, x_bins)
     complete_margin(y, strata, y_bins)
+    return x_bins, y_bins
 
 
 @subroutine

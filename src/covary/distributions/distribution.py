@@ -15,6 +15,7 @@ from covary.distributions import arguments, curves, display, grids, information,
 from covary.distributions.estimate import Estimate
 from covary.distributions.hooks import Hooks
 from covary.numerics.covariance import correlation
+from covary.numerics.devices import device_namespace
 from covary.numerics.polygon import Polygon
 
 #: A seed, a NumPy Generator, or None for fresh entropy.
@@ -47,6 +48,8 @@ class Distribution(Hooks):
 
     def logpdf(self, points: Data) -> Floats:
         """The log density at each point; NaN where a coordinate is missing."""
+        if xp := device_namespace(points):
+            return self._on_device(xp, points)
         return self._at_points(self._logpdf, points, -np.inf)
 
     def pdf(self, points: Data) -> Floats:
@@ -191,6 +194,10 @@ class Distribution(Hooks):
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+    def _on_device(self, xp: Any, points: Any) -> Floats:
+        """The log density at points in an array on a GPU, as another."""
+        raise DataError(f"A {type(self).__name__} has no density on a GPU; pass points.get() instead.")
 
     def _at_points(self, function: Callable[[Floats], Floats], points: Data, at_infinity: float) -> Floats:
         """`function` of the finite points, in the shape that the points came in."""

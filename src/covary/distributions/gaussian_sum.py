@@ -4,13 +4,16 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
+from typing import Any, cast
 
 import numpy as np
 from scipy import special
 
 from covary.data.arrays import Floats, Ints
+from covary.data.errors import DataError
 from covary.distributions.distribution import Distribution
 from covary.numerics.boxes import log_box_probability
+from covary.numerics.devices import log_density_on_device
 from covary.numerics.gaussian import PAIRS_AT_ONCE, Components, log_sum_exp
 from covary.numerics.lattice import winding_order
 from covary.numerics.polygon import Polygon, standard_normal_mass
@@ -36,6 +39,16 @@ class GaussianSum(Distribution):
     @abstractmethod
     def _rebuilt(self, batches: list[Components], names: tuple[str, ...]) -> Distribution:
         """The distribution that a marginal's or a conditional's components make."""
+
+    def _on_device(self, xp: Any, points: Any) -> Floats:
+        if self._rank < self.dimensions or np.isfinite(self._support()).any():
+            raise DataError("A singular or bounded distribution has no density on a GPU; pass points.get().")
+        if self.dimensions == 1 and points.ndim < 2:
+            points = points[..., None]
+        if points.shape[-1:] != (self.dimensions,):
+            raise DataError(f"Points need {self.dimensions} coordinates each, but have shape {points.shape}.")
+        logs = log_density_on_device(xp, self._batches, xp.reshape(points, (-1, self.dimensions)))
+        return cast(Floats, xp.reshape(logs, points.shape[:-1]))
 
     def _logpdf(self, points: Floats) -> Floats:
         return reduce(np.logaddexp, (batch.log_density(points) for batch in self._batches))

@@ -18,6 +18,7 @@ from covary.distributions.gaussian_sum import GaussianSum
 from covary.distributions.observations import Observations, as_observations
 from covary.distributions.per_variable import as_intervals
 from covary.numerics.covariance import Covariance
+from covary.numerics.devices import device_namespace
 from covary.numerics.gaussian import Components
 from covary.numerics.grid_sums import binned_density
 from covary.numerics.kernel_sums import KernelSum, by_scale
@@ -125,6 +126,8 @@ class KDE(GaussianSum):
 
     def logpdf(self, points: Data, *, exact: bool = False) -> Floats:
         """The log density, within 0.001 of the plain sum's at every point. `exact` takes the plain sum."""
+        if xp := device_namespace(points):
+            return self._on_device(xp, points)
         return self._at_points(lambda rows: self._logpdf(rows, exact=exact), points, -np.inf)
 
     def pdf(self, points: Data, *, exact: bool = False) -> Floats:

@@ -27,9 +27,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if target.is_file():
             shutil.copymode(target, temporary)
         yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())  # a full disk or quota may show only now
         temporary.replace(target)
     except OSError as error:
-        if error.filename == str(temporary):
+        if error.filename in (None, str(temporary)):
             error.filename, error.filename2 = str(path), None
         raise
     finally:

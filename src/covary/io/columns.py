@@ -19,6 +19,7 @@ from covary.io.plain import Plain
 _MOST_CODES = 30
 _SEARCHED_FOR_CODES = 10
 _QUANTITY = re.compile(r"([$€£]?) ?([+-]?\d[\d.,]*?)(\s*[%€]|\s+[^\d\s]\S{0,9}|(?<=[.,]\d)\d*[a-zµ]{1,3}|)")
+_ACCOUNTING_NEGATIVE = re.compile(r"\(\d+[.,][\d.,]+\)|\d+[.,][\d.,]+-")
 _DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Z][a-z]{2,8})\1\d{2,4}([ T]\d\d?:.*)?|\d{4}/\d\d?/\d")
 
 
@@ -42,7 +43,9 @@ def read_columns(parsed: Parsed, block: Block, options: Options, label_columns: 
         labels.update(_zero_padded(parsed, block, values, offset))
     worded = [int(at) for at in np.flatnonzero(words) if at not in labels]
     for at in worded:
-        if label_columns is not None or not _is_text(headings[at], at == offset, values[:, at], words[at]):
+        word = grid.text(grid.starts[block.rows[[np.argmax(kinds[:, at] == WORD)]]] + at)[0]
+        is_numeric = label_columns is not None or _ACCOUNTING_NEGATIVE.fullmatch(word)
+        if is_numeric or not _is_text(headings[at], at == offset, values[:, at], words[at]):
             raise _stray(parsed, block, at, int(np.argmax(kinds[:, at] == WORD)), int(words[at]))
     if parsed.decimal is None and grid.delimiter is not None:
         _check_thousands(parsed, block, values)

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import h5py
 import pandas as pd
 from scipy import sparse
 
@@ -11,9 +12,10 @@ from covary.data.adapter import from_matrix
 from covary.data.arrays import Matrix
 from covary.data.errors import DataError
 from covary.data.names import preview
+from covary.data.stored import anndata_matrix
 from covary.data.table import Table
 from covary.io.labels import best_naming
-from covary.io.limits import check_datasets
+from covary.io.limits import check_datasets, check_shape
 from covary.io.options import Options, flag
 from covary.io.source import Source, damaged
 
@@ -29,7 +31,7 @@ def read_h5ad(source: Source, file: Any, options: Options) -> Table:
     # anndata raises classes of its own, and warns of old layouts and repeated names, which are handled.
     with damaged("h5ad file", Exception), warnings.catch_warnings(action="ignore"):
         if file.attrs.get("encoding-type") == "anndata":
-            matrix, obs, var = _read_parts(file, places[layer])
+            matrix, obs, var = _read_parts(source, file, places[layer], options.in_pieces)
         else:
             matrix, obs, var = _read_old_layout(source, file, places[layer])
         if sparse.issparse(matrix):
@@ -61,13 +63,22 @@ def labelled(matrix: Matrix, obs: pd.DataFrame, var: pd.DataFrame, options: Opti
     return replace(table, row_labels=obs.index, annotations=obs, notes=(*notes, *table.notes))
 
 
-def _read_parts(file: Any, place: str) -> tuple[Matrix, pd.DataFrame, pd.DataFrame]:
-    from anndata.io import read_elem
+def _read_parts(
+    source: Source, file: Any, place: str, in_pieces: bool
+) -> tuple[Matrix, pd.DataFrame, pd.DataFrame]:
+    from anndata.io import read_elem, sparse_dataset
 
     parts = [file[name] for name in (place, "obs", "raw/var" if place.startswith("raw") else "var")]
-    check_datasets(*parts)
-    matrix, obs, var = map(read_elem, parts)
-    return matrix, obs, var
+    check_datasets(*parts[in_pieces:])
+    obs, var = map(read_elem, parts[1:])
+    if not in_pieces:
+        return read_elem(parts[0]), obs, var
+    # This handle keeps the file open for as long as the table lives.
+    item = h5py.File(source.path_or_buffer(), "r")[place]
+    matrix = item if isinstance(item, h5py.Dataset) else sparse_dataset(item)
+    check_shape(*matrix.shape)
+    stored = anndata_matrix(matrix)
+    return replace(stored, read=damaged("h5ad file", Exception)(stored.read)), obs, var
 
 
 def _read_old_layout(source: Source, file: Any, place: str) -> tuple[Matrix, pd.DataFrame, pd.DataFrame]:

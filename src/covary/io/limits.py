@@ -1,6 +1,7 @@
 """Limits on size, checked before anything is allocated."""
 
 import os
+import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,11 +18,26 @@ ALWAYS_EXPANDED = 64 * 2**20
 
 @cache
 def memory() -> int:
-    """The bytes of memory that this machine, or this container, has."""
+    """The bytes of memory that this machine or container has, or that `ulimit` allows."""
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**36
     with suppress(OSError, ValueError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    with suppress(ImportError):
+        import resource
+
+        limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        total = min([total, *(limit for limit in limits if limit != resource.RLIM_INFINITY)])
     return total
+
+
+def memory_limit(asked: float | str | None) -> float:
+    """The bytes in a size such as "500MB" or "2GiB"; for None, all there are."""
+    if asked is None:
+        return memory()
+    match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) ?(?:([kmgt])(i?))?b?", str(asked).strip().lower())
+    if not match:
+        raise DataError(f"memory={asked!r} is not a size; write it as in 500MB or 8GB.")
+    return float(match[1]) * float(1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
 
 
 def check_memory(needed: float) -> None:

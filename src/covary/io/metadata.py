@@ -30,7 +30,7 @@ def annotate(data: Data, metadata: str | os.PathLike[str] | pd.DataFrame, *, on:
         metadata: A frame, or a text, Excel or Parquet file, with one row per id.
         on: The table's column of ids, such as each cell's donor, if they are not its row labels.
     """
-    table = as_table(data)
+    table = as_table(data, in_pieces=True)
     if on is None and table.row_labels is None:
         raise DataError(f"The rows have no ids to join a sample sheet by; name a column with {_ON}.")
     ids = _as_ids(pd.Series(table.row_labels) if on is None else pick(table, on).to_pandas()[on])

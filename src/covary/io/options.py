@@ -29,6 +29,7 @@ class Options:
     missing: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
     wanted: tuple[str, ...] = ()
+    in_pieces: bool = False
 
     def __post_init__(self) -> None:
         choices = {"variables_in": ("rows", "columns"), "decimal": (".", ","), "delimiter": tuple("\t;,|: ")}

@@ -39,6 +39,7 @@ def read(
     missing: str | Iterable[str] = (),
     text_columns: str | Iterable[str] = (),
     wanted: str | Iterable[str] = (),
+    in_pieces: bool = False,
 ) -> Table:
     """Read a table of observations by variables. Its `notes` say what was skipped or changed.
 
@@ -59,6 +60,8 @@ def read(
         text_columns: Columns that hold categories or labels, although they look numeric.
         wanted: Variables that will be asked for. They show which way round a plain table is, and whether
             genes go by symbol or by id.
+        in_pieces: Leave the values of an h5ad or Parquet file on disk. `select` and `screen` then read them
+            a piece at a time, and anything else reads them whole.
     """
     options = Options(
         variables_in=variables_in,
@@ -71,6 +74,7 @@ def read(
         missing=as_texts(missing),
         text_columns=as_texts(text_columns),
         wanted=as_texts(wanted),
+        in_pieces=in_pieces,
     )
     with naming_file(path):
         content = read_content(path, options)

@@ -22,8 +22,8 @@ def pair_figure(table: Table, x: str, y: str, by: str | None = None) -> Plot:
     if not scene.has_density or any(variable.labels for variable in scene.variables):
         return joint(table, x, y, by=by, scale=scale, ax=Figure(figsize=(6, 5)))
     figure = Figure(figsize=(10, 7.8), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=[4.5, 3.3])
-    left, right = top.subfigures(1, 2, width_ratios=[5.5, 4.5])
+    top, bottom = figure.subfigures(2, 1, height_ratios=[4.5, 3.3], squeeze=False)[:, 0]
+    left, right = top.subfigures(1, 2, width_ratios=[5.5, 4.5], squeeze=False)[0]
     conditional(table, x, y, by=by, scale=scale, ax=right)
     independence(table, x, y, scale=scale, ax=bottom)
     return joint(table, x, y, by=by, scale=scale, ax=left)

@@ -68,7 +68,7 @@ def report(
         raise DataError(f"pairs={pairs} would make too large a page; the limit is {MOST_PAIRS}.")
     if bool(result.groups) != (by is not None):
         raise DataError("Give report the same by= as the screen.")
-    table = as_table(data)
+    table = as_table(data, in_pieces=True)
     lists = {
         "strongest": _leading(result.pairs if result.significant else result.strongest, pairs),
         "missed": _leading(result.nonlinear, max(pairs // 4, 1)),
@@ -114,15 +114,16 @@ def _write(
 ) -> None:
     records = {name: frame.to_dict("records") for name, frame in lists.items()}
     every = [row for rows in records.values() for row in rows]
-    keys = list(dict.fromkeys((row.get("group"), row["x"], row["y"]) for row in every))
+    keys = list(dict.fromkeys((row.get("group", ""), row["x"], row["y"]) for row in every))
     used = pick(table, list(dict.fromkeys(name for _, *names in keys for name in names))) if keys else table
+    used = used.loaded() if keys else used
     used = used.derive(values=sparse.csc_array(used.values)) if used.is_sparse else used
     views = []
     for group, x, y in keys:
         both = used.take_columns([x, y])
         views.append(pair_view(both.take_rows(members[group]) if group in members else both, x, y))
     for row in every:
-        row["view"] = keys.index((row.get("group"), row["x"], row["y"]))
+        row["view"] = keys.index((row.get("group", ""), row["x"], row["y"]))
     templates = Environment(
         loader=PackageLoader("covary.reporting"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

@@ -1,6 +1,6 @@
 """A separate screen for each group of rows, joined into one result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,9 @@ from covary.data.errors import DataError
 from covary.data.names import as_keys
 from covary.data.table import Table
 from covary.dependence.arguments import covariate_table
-from covary.dependence.covariates import covariate_names
+from covary.dependence.covariates import Held, covariate_names
 from covary.screening.collecting import Collector
-from covary.screening.job import Job, Keys, prepare
+from covary.screening.job import Job, Keys, hold
 from covary.screening.result import ScreenResult
 
 MOST_GROUPS = 200
@@ -49,7 +49,12 @@ def group_of(table: Table, given: Data, rows: Array) -> tuple[Table, Data]:
 
 
 def prepare_groups(
-    table: Table, by: Data, variables: Keys, targets: Keys, given: Data, workers: int
+    table: Table,
+    by: Data,
+    variables: Keys,
+    targets: Keys,
+    given: Data,
+    make_job: Callable[[Held, list[str] | None], Job],
 ) -> tuple[dict[str, Job], list[str]]:
     """Each group's job, and notes on the rows and groups that cannot be screened."""
     table = table.derive()  # finds the depth once, from all rows
@@ -63,7 +68,7 @@ def prepare_groups(
     for label, rows in groups.items():
         try:
             part, held = group_of(table, given, rows)
-            jobs[label] = prepare(part, variables, targets, held, workers)
+            jobs[label] = make_job(*hold(part, variables, targets, held))
         except DataError as error:
             refusals[label] = error
     if not jobs:

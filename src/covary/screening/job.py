@@ -85,11 +85,6 @@ class Job:
         return pd.DataFrame(columns)
 
 
-def prepare(table: Table, variables: Keys, targets: Keys, given: Data, workers: int | None) -> Job:
-    """Choose the variables, settle what to hold fixed, and bin."""
-    return bin_held(*hold(table, variables, targets, given), workers)
-
-
 def hold(table: Table, variables: Keys, targets: Keys, given: Data) -> tuple[Held, list[str] | None]:
     """The chosen variables with their covariates, and the targets' names."""
     chosen, wanted = _names(table, variables, "variables"), _names(table, targets, "targets")
@@ -104,7 +99,7 @@ def hold(table: Table, variables: Keys, targets: Keys, given: Data) -> tuple[Hel
     return held, wanted
 
 
-def bin_held(held: Held, targets: list[str] | None, workers: int | None) -> Job:
+def bin_held(held: Held, targets: list[str] | None, workers: int | None, read_at_once: int = 2**24) -> Job:
     rows, columns = held.table.shape
     if rows < FEWEST_ROWS:
         raise DataError(
@@ -112,7 +107,7 @@ def bin_held(held: Held, targets: list[str] | None, workers: int | None) -> Job:
             "Rows must be observations, and columns variables."
         )
     design = stratify(held.covariates, rows)
-    binned, names, skipped = bin_table(held.table, design, workers)
+    binned, names, skipped = bin_table(held.table, design, workers, read_at_once)
     if binned is None or len(names) < 2:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(skipped.items())[:3])
         raise DataError(

@@ -13,7 +13,7 @@ from covary.dependence.strata import Strata
 from covary.numerics.lanes import WIDE
 from covary.numerics.threads import spans
 
-_LARGEST_SIDE, _SIEVED_SIDE = 512, 320
+_LARGEST_SIDE, _SIEVED_SIDE, _REMOTE_SIDE = 512, 320, 896
 # Fewer pairs take no time, and are spared compiling the sieve.
 _FEWEST_SIEVED = 20_000
 # A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard.
@@ -38,8 +38,13 @@ class Tile(NamedTuple):
         return len(self.xs) * (len(self.xs) - 1) // 2 if self.triangular else len(self.xs) * len(self.ys)
 
 
-def plan_tiles(binned: Binned, strata: Strata, targets: Ints | None, workers: int) -> list[Tile]:
-    """Tiles that hold each pair once: all pairs, or those with one of the `targets`."""
+def plan_tiles(
+    binned: Binned, strata: Strata, targets: Ints | None, workers: int, remote: bool = False
+) -> list[Tile]:
+    """Tiles that hold each pair once: all pairs, or those with one of the `targets`.
+
+    Those for a `remote` device or worker are larger, since each costs more to start.
+    """
     listed, gappy, even = binned.listed, binned.gaps > 0, _even(binned, strata)
     # Even columns are scattered, so that each of their tiles is a fair sample.
     scattered = np.arange(len(even)) * 0.6180339887498949 % 1
@@ -56,7 +61,7 @@ def plan_tiles(binned: Binned, strata: Strata, targets: Ints | None, workers: in
         """Blocks that are all even or all not."""
         blocks = []
         for run in np.split(columns, np.flatnonzero(np.diff(even[columns])) + 1):
-            most = _SIEVED_SIDE if even[run].all() else _LARGEST_SIDE
+            most = _REMOTE_SIDE if remote else _SIEVED_SIDE if even[run].all() else _LARGEST_SIDE
             blocks += [run[span] for span in spans(len(run), max(int(min(side, most)) // WIDE, 1) * WIDE)]
         return blocks
 

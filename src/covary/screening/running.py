@@ -1,34 +1,61 @@
-"""Running tiles on the cores of this machine."""
+"""Where tiles run: on this machine's threads, or on the workers of a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
 
-from covary.dependence.binned import Binned
-from covary.dependence.strata import Strata
 from covary.screening.candidates import Bars, Findings
 from covary.screening.plan import Tile
-from covary.screening.tile import screen_tile
+from covary.screening.tester import Tester
+
+
+class Runner(NamedTuple):
+    """`submit` starts a tile, which asks for its bars as late as it can. `slots` run at once."""
+
+    submit: Callable[[Tile, Callable[[], Bars]], "Future[Findings]"]
+    slots: Callable[[], int]
+
+
+def runner_for(tester: Tester, workers: int, client: Any) -> AbstractContextManager[Runner]:
+    if client is None:
+        return _threads(tester, workers)
+    from covary.screening.cluster import on_cluster
+
+    return on_cluster(tester, client)
+
+
+@contextmanager
+def _threads(tester: Tester, workers: int) -> Iterator[Runner]:
+    def here(tile: Tile, bars: Callable[[], Bars]) -> "Future[Findings]":
+        done: Future[Findings] = Future()
+        done.set_result(tester(tile, bars()))
+        return done
+
+    if workers == 1:
+        yield Runner(here, lambda: 0)
+        return
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield Runner(lambda tile, bars: pool.submit(lambda: tester(tile, bars())), lambda: workers)
+    finally:
+        # After Ctrl-C there is no reason to wait for a tile, still less for the compiler.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def run_tiles(
-    binned: Binned, strata: Strata, tiles: Mapping[int, Tile], bars: Callable[[int], Bars], workers: int
+    runner: Runner, tiles: Mapping[int, Tile], bars: Callable[[int], Bars]
 ) -> Iterator[tuple[int, Findings]]:
-    """Each tile's key with its findings, as they finish. A tile asks for its `bars` when it starts."""
-
-    def run(key: int) -> tuple[int, Findings]:
-        return key, screen_tile(binned, strata, tiles[key], bars(key))
-
-    if min(workers, len(tiles)) <= 1:
-        yield from map(run, tiles)
-        return
-    pool = ThreadPoolExecutor(workers)
-    running: set[Future[tuple[int, Findings]]] = set()
+    """Each tile's key with its findings, as they finish."""
+    running: dict[Future[Findings], int] = {}
     try:
-        for position, key in enumerate(tiles, start=1):
-            running.add(pool.submit(run, key))
+        for position, (key, tile) in enumerate(tiles.items(), start=1):
+            running[runner.submit(tile, partial(bars, key))] = key
             # Few tiles wait, so that findings cannot pile up faster than they are pruned.
-            while len(running) > (2 * workers if position < len(tiles) else 0):
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
+            while len(running) > (2 * runner.slots() if position < len(tiles) else 0):
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield running.pop(future), future.result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in running:
+            future.cancel()

@@ -1,22 +1,30 @@
 """The screen: every pair of variables, tested for dependence of any shape."""
 
+import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral, Real
-from typing import Literal
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 from covary.data.adapter import as_table
 from covary.data.arrays import Data
 from covary.data.errors import DataError, check_choice
+from covary.data.names import as_keys
+from covary.io.limits import memory_limit
+from covary.numerics.devices import gpu_namespace
 from covary.numerics.threads import available_cores
-from covary.screening.candidates import RANKINGS, Bars
-from covary.screening.collecting import Collector, Guess, Wishes
+from covary.screening.budget import check_budget
+from covary.screening.candidates import RANKINGS
+from covary.screening.collecting import Collector, Wishes
+from covary.screening.driving import Place, finish, start
 from covary.screening.groups import join_results, prepare_groups
-from covary.screening.job import Job, Keys, prepare
-from covary.screening.plan import Tile, plan_tiles
+from covary.screening.job import Job, Keys, bin_held, hold
+from covary.screening.progress import Checkpoint, Progress, fingerprint
 from covary.screening.result import ScreenResult
-from covary.screening.running import run_tiles
 
 Ranking = Literal["mi", "normalized", "nonlinear", "pvalue"]
 
@@ -34,6 +42,9 @@ def screen(
     by: Data = None,
     device: Literal["auto", "cpu", "gpu"] = "auto",
     workers: int | None = None,
+    client: Any = None,
+    memory: float | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> ScreenResult:
     """Find the pairs of variables that depend on each other, in any shape.
@@ -52,8 +63,11 @@ def screen(
             "nonlinear" (first the pairs that correlation would miss) or "pvalue".
         top_per_variable: Keep only pairs that are among this many best for one of their two variables.
         by: A categorical variable's name or values, for a separate screen of each of its groups.
-        device: Where to count.
+        device: "gpu" counts on a CUDA card. That is untested on one, so "auto" means the CPU.
         workers: How many threads to use; by default one for each core.
+        client: A `dask.distributed.Client`, whose workers then test the pairs.
+        memory: The most memory to use, in bytes or as in "8GB"; by default all there is.
+        checkpoint: A folder to save progress in. The same call then goes on from where it stopped.
         progress: Called with the number of pairs done so far, and their total.
 
     Examples:
@@ -64,22 +78,45 @@ def screen(
     _check(fdr, {"top": top, "top_per_variable": top_per_variable, "workers": workers})
     check_choice("rank_by", rank_by, RANKINGS)
     check_choice("device", device, ("auto", "cpu", "gpu"))
-    if device == "gpu":
-        raise DataError("device='gpu' is not available: this version counts on the CPU. Use 'auto'.")
-    table, wishes = as_table(data), Wishes(float(fdr), top, rank_by, top_per_variable)
+    if device == "gpu" and client is None:
+        gpu_namespace()
+    table, wishes = as_table(data, in_pieces=True), Wishes(float(fdr), top, rank_by, top_per_variable)
     workers = workers or available_cores()
+    variables, targets = (keys if keys is None else as_keys(keys) for keys in (variables, targets))
+    width = len(variables or table.names) + (len(targets or ()) if variables else 0)
+    aimed = min(len(targets or ()) or width, width)
+    read_at_once = check_budget(table, width, aimed, wishes, workers, memory_limit(memory))
+    make_job = partial(bin_held, workers=workers, read_at_once=read_at_once)
     if by is None:
-        return _run([prepare(table, variables, targets, given, workers)], wishes, workers, progress)[0][0]
-    jobs, notes = prepare_groups(table, by, variables, targets, given, workers)
-    results, collectors = _run(list(jobs.values()), wishes, workers, progress)
-    return join_results(jobs, results, collectors, notes)
+        jobs, notes = {"": make_job(*hold(table, variables, targets, given))}, list[str]()
+    else:
+        jobs, notes = prepare_groups(table, by, variables, targets, given, make_job)
+    place = Place(workers, device == "gpu", client)
+    states = [start(job, wishes, place) for job in jobs.values()]
+    saves: list[Checkpoint | None] = [None] * len(jobs)
+    if checkpoint is not None:
+        digest = fingerprint(table, list(jobs.values()), wishes)
+        saves = [Checkpoint(Path(checkpoint).expanduser(), number, digest) for number in range(len(jobs))]
+        states = [save.resume(state) if save else state for save, state in zip(saves, states, strict=True)]
+    advance = _counter(states, progress)
+    results = []
+    for job, state, save in zip(jobs.values(), states, saves, strict=True):
+        finish(job, state, place, save, advance)
+        results.append(_result(job, state.collector, workers))
+    return (
+        results[0]
+        if by is None
+        else join_results(jobs, results, [state.collector for state in states], notes)
+    )
 
 
-def _run(
-    jobs: Sequence[Job], wishes: Wishes, workers: int, progress: Callable[[int, int], object] | None
-) -> tuple[list[ScreenResult], list[Collector]]:
-    plans = [plan_tiles(job.binned, job.strata, job.targets, workers) for job in jobs]
-    done, total = 0, sum(tile.pairs for tiles in plans for tile in tiles)
+def _counter(
+    states: Sequence[Progress], progress: Callable[[int, int], object] | None
+) -> Callable[[int], None]:
+    total = sum(state.collector.pairs for state in states)
+    done = sum(state.tiles[at].pairs for state in states for at in state.done)
+    if done:
+        logging.getLogger("covary").info(f"Resuming from the checkpoint, with {done / total:.0%} done.")
 
     def advance(pairs: int) -> None:
         nonlocal done
@@ -88,38 +125,7 @@ def _run(
             progress(done, total)
 
     advance(0)
-    results, collectors = [], []
-    for job, tiles in zip(jobs, plans, strict=True):
-        collectors.append(_collect(job, tiles, wishes, workers, advance))
-        results.append(_result(job, collectors[-1], workers))
-    return results, collectors
-
-
-def _collect(
-    job: Job, tiles: list[Tile], wishes: Wishes, workers: int, advance: Callable[[int], None]
-) -> Collector:
-    collector = Collector(wishes, len(job.names), sum(tile.pairs for tile in tiles))
-    # Other tiles are sorted by density, and so are no sample to guess from.
-    guessing = sum(tile.pairs for tile in tiles if tile.sieved) > 0.9 * collector.pairs
-    guesses: dict[int, Guess] = {}
-
-    def bars(position: int) -> Bars:
-        guesses[position] = collector.guess
-        return collector.bars_with(guesses[position])
-
-    for position, findings in run_tiles(job.binned, job.strata, dict(enumerate(tiles)), bars, workers):
-        collector.add(findings)
-        if guessing:
-            collector.revise_guess()
-        advance(tiles[position].pairs)
-    safe = collector.highest_safe_guess()
-    again = {
-        at: tiles[at] for at, guess in guesses.items() if guess.band > safe.band or guess.score > safe.score
-    }
-    collector.forget(list(again.values()))
-    for _, findings in run_tiles(job.binned, job.strata, again, lambda _: collector.bars, workers):
-        collector.add_candidates(findings.candidates)
-    return collector
+    return advance
 
 
 def _result(job: Job, collector: Collector, workers: int) -> ScreenResult:

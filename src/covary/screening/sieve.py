@@ -68,7 +68,7 @@ _UNWANTED, _SURE, _UNSURE = range(3)
 
 
 def sieve(
-    binned: Binned, strata: Strata, tile: Tile, bars: Bars, null: NullCurves, histogram: Array
+    binned: Binned, strata: Strata, null: NullCurves, tile: Tile, bars: Bars, histogram: Array
 ) -> Iterator[tuple[int, Survivors]]:
     """Batches of survivors, each valid until the next, with the number of pairs that were settled instead."""
     rows, room = len(strata.of_row), _BATCH + WIDE * len(tile.xs)

@@ -1,5 +1,7 @@
 """Testing every pair in one tile on the CPU, a panel of eight at a time."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +42,7 @@ from covary.screening.candidates import CANDIDATE, CELLS, Bars, Findings, joined
 from covary.screening.counting import BINS_PER_WORD, count_tables, mark_panel
 from covary.screening.offering import offer
 from covary.screening.plan import Tile
-from covary.screening.sieve import sieve
+from covary.screening.sieve import Survivors, sieve
 
 _NO_TABLES = np.empty((0, BINS, BINS), dtype=np.float32)
 
@@ -67,14 +69,18 @@ class _Space(NamedTuple):
 
 
 def screen_tile(
-    binned: Binned, strata: Strata, tile: Tile, bars: Bars, null: NullCurves | None = None
+    binned: Binned,
+    strata: Strata,
+    tile: Tile,
+    bars: Bars,
+    null: NullCurves | None = None,
+    first_pass: Callable[[Tile, Bars, Array], Iterable[tuple[int, Survivors]]] | None = None,
 ) -> Findings:
-    """Test a tile's pairs, and return those that reach their bars."""
+    """Test a tile's pairs, and return those that reach their bars. `first_pass` replaces the CPU's sieve."""
     null, histogram = null or null_curves(), np.zeros(CELLS, dtype=np.int32)
-    space = _make_space(binned, strata, tile)
-    tested, found = 0, []
-    batches = sieve(binned, strata, tile, bars, null, histogram) if tile.sieved else [(0, None)]
-    for settled, left in batches:
+    first_pass = first_pass or (partial(sieve, binned, strata, null) if tile.sieved else None)
+    space, tested, found = _make_space(binned, strata, tile, not first_pass), 0, []
+    for settled, left in first_pass(tile, bars, histogram) if first_pass else [(0, None)]:
         part, tables = (Tile(left.xs, left.ys, False), left.tables) if left else (tile, _NO_TABLES)
         kept = np.empty(len(tables) if left else tile.pairs, dtype=CANDIDATE)
         examined, count = _screen_tile(
@@ -86,13 +92,12 @@ def screen_tile(
     return Findings(tested, occupied, histogram[occupied], joined(found))
 
 
-def _make_space(binned: Binned, strata: Strata, tile: Tile) -> _Space:
+def _make_space(binned: Binned, strata: Strata, tile: Tile, counts_itself: bool) -> _Space:
     columns = np.concatenate([tile.xs, tile.ys])
     bins = max(BINS, int((binned.first[columns + 1] - binned.first[columns]).max()) - 1)
     # One more than a multiple of four: room for the gaps, and rows that do not crowd a few cache sets.
     side, rows = (bins + 3) // 4 * 4 + 1, len(strata.of_row)
     cells = aligned_zeros(4, side * side // WIDTH + 2)
-    counts_itself = not tile.sieved
     return _Space(
         aligned_zeros(3 + counts_itself * -(-len(tile.xs) // WIDTH), margin_height(strata), side),
         aligned_zeros(10, side, side),
@@ -164,9 +169,11 @@ def _screen_tile(
                 y = whole_y
                 copy_lane(margins[3 + position // WIDTH], position % WIDTH, margins[0], strata, x_bins, True)
             elif len(x.counts) == 1:
-                fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
+                x_bins, y_bins = fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
             else:
-                fill_margins_from_rows(binned, xs, panel, space.absent, space.memo, x, y, strata)
+                x_bins, y_bins = fill_margins_from_rows(
+                    binned, xs, panel, space.absent, space.memo, x, y, strata
+                )
             fill_excess(pair, x, y, x_bins, y_bins, True)
             fill_by_y(pair, x.scores, x_bins, y_bins)
             fill_statistics(pair, x, y, x_bins, y_bins)
@@ -188,7 +195,7 @@ def _screen_tile(
 
 @subroutine
 def _load_tables(tables: Array, observed: Array) -> None:
-    for a in range(BINS):
-        for b in range(BINS):
+    for a in range(tables.shape[1]):
+        for b in range(tables.shape[2]):
             for lane in range(WIDTH):
                 observed[a, b, lane] = tables[min(lane, len(tables) - 1), a, b]
