@@ -1,4 +1,4 @@
-"""Check the screen on a GPU against the CPU, then time it. Needs a card, CuPy and widestats."""
+"""Check the screen on a GPU against the CPU, then time it. Needs a card, CuPy and widestats (with PyTorch)."""
 
 import numpy as np
 import pandas as pd
@@ -32,10 +32,9 @@ def timed(what, values, target=None, peer=None):
 
 
 if __name__ == "__main__":
-    import cupy
     import widestats
 
     values = noise(1000, 20_000)
-    timed("1,000 x 20,000", values, 1.0, lambda: widestats.mutual_info(cupy.asarray(values)).get())
+    timed("1,000 x 20,000", values, 1.0, lambda: widestats.mutual_info(values, device="cuda"))
     timed("1,000 x 20,000, related", related(1000, 20_000), 1.0)
     timed("100,000 x 20,000, 95% zeros", counts(100_000, 20_000), 30)

@@ -34,7 +34,7 @@ from covary.screening.plan import Tile
 NONLINEAR_KEPT, STRONGEST_KEPT = 100, 100
 # Below this many pairs, too few might reach the rate asked for to fill the list of the strongest.
 _FEW_PAIRS = 20_000
-_PRUNED_AFTER = 20_000
+_PRUNED_AFTER = 5_000
 # An early guess leaves room for this share more pairs than are expected, and for a few where none are.
 _ROOM, _FEW_EXPECTED = 0.5, 100
 

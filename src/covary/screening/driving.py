@@ -40,8 +40,9 @@ def finish(
         guesses[at] = collector.guess
         return collector.bars_with(guesses[at])
 
-    tester, workers = Tester(job.binned, job.strata, place.on_gpu), max(min(place.workers, len(tiles)), 1)
-    with runner_for(tester, workers, place.client) as runner:
+    # Ranks are half of the binned data, and no tile needs them.
+    tester = Tester(job.binned._replace(ranks=job.binned.ranks[:0]), job.strata, place.on_gpu)
+    with runner_for(tester, max(min(place.workers, len(tiles)), 1), place.client) as runner:
         for at, findings in run_tiles(
             runner, {at: tile for at, tile in enumerate(tiles) if at not in state.done}, bars
         ):

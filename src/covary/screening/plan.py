@@ -18,6 +18,7 @@ _LARGEST_SIDE, _SIEVED_SIDE, _REMOTE_SIDE = 512, 320, 896
 _FEWEST_SIEVED = 20_000
 # A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard.
 _ROWS_VISITED = 2e9
+_PILOT_SIDE = 160
 _MARGIN_ROWS = 250_000
 _EXACT_IN_FLOAT32 = 2**24
 
@@ -65,7 +66,12 @@ def plan_tiles(
             blocks += [run[span] for span in spans(len(run), max(int(min(side, most)) // WIDE, 1) * WIDE)]
         return blocks
 
-    tiles = _tiles(cut(order[chosen]), cut(order[~chosen]))
+    blocks = cut(order[chosen])
+    # The first tiles run with no bars to hold them to, so they are small.
+    for pilot in (_PILOT_SIDE, _PILOT_SIDE // 2) if even.any() else ():
+        if len(blocks) > 1 and len(blocks[-1]) > pilot + WIDE:
+            blocks[-1:] = np.split(blocks[-1], [(len(blocks[-1]) - pilot) // WIDE * WIDE])
+    tiles = _tiles(blocks, cut(order[~chosen]))
     return [tile._replace(sieved=bool(even[tile.xs[0]] & even[tile.ys[0]])) for tile in tiles if tile.pairs]
 
 
