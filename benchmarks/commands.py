@@ -15,7 +15,8 @@ INTRONS = SHARED_DATA / "introns" / "human_introns.tsv.gz"
 SPEARMAN = """
 import numpy as np, pandas as pd; from scipy import stats
 frame = pd.read_csv('table.csv'); found = stats.spearmanr(frame); x, y = np.triu_indices(frame.shape[1], 1)
-pairs = pd.DataFrame({'x': x, 'y': y, 'rho': found.statistic[x, y], 'q': stats.false_discovery_control(found.pvalue[x, y])})
+q = stats.false_discovery_control(found.pvalue[x, y])
+pairs = pd.DataFrame({'x': x, 'y': y, 'rho': found.statistic[x, y], 'q': q})
 pairs.sort_values('q').head(100_000).to_csv('theirs.csv')
 """
 

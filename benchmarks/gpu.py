@@ -1,4 +1,4 @@
-"""Check the screen on a GPU against the CPU, then time it. Needs a card, CuPy and widestats (with PyTorch)."""
+"""Check the screen on a GPU against the CPU, then time it. Needs a card, CuPy and widestats."""
 
 import numpy as np
 import pandas as pd

@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = "screen power calibration covariates network scaling normal density information operations reading commands"
+NAMES = """screen power calibration covariates network scaling
+normal density information operations reading commands"""
 
 failed = []
 for name in sys.argv[1:] or NAMES.split():

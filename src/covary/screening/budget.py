@@ -33,7 +33,7 @@ def check_budget(
         if kept > values:
             remedy = f"Up to {pairs:,} pairs could be kept; keep fewer with --top (top=)"
         raise DataError(
-            f"This screen would need {needed / 1e9:,.2f} GB of memory, and the limit is {limit / 1e9:,.2f} GB. "
+            f"This would need {needed / 1e9:,.2f} GB, and the memory limit is {limit / 1e9:,.2f} GB. "
             f"{remedy}, or allow more with --memory (memory=)."
         )
     return int(min((limit - fixed - values) / _PER_READ_VALUE, _MOST_READ))
