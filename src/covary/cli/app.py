@@ -35,8 +35,16 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 
 
 class _Messages(logging.Handler):
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._command = command
+
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
+        if hasattr(record, "compiling"):
+            from covary.cli.warming import start_helper
+
+            start_helper(self._command)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -44,11 +52,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names in any script, under any locale
     logger = logging.getLogger("covary")
-    logger.handlers = [_Messages()]
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    logger.handlers = [_Messages(arguments[0] if arguments else "")]
     logger.setLevel(logging.INFO)
     try:
-        COMMAND_LINE.set(shlex.join(["covary", *(sys.argv[1:] if argv is None else argv)]))
-        app(argv)
+        COMMAND_LINE.set(shlex.join(["covary", *arguments]))
+        app(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         say("covary: Interrupted.")

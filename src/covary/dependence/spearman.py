@@ -46,7 +46,9 @@ def spearman(binned: Binned, strata: Strata, x: Array, y: Array, workers: int | 
         in_parts(lambda part: _column_sums(binned, strata, part, sums), columns)
         dense = (4 * listed[y[whole]] > rows) & (len(whole) > 4 * len(columns))
         in_parts(lambda pairs: _walk_products(binned, x, y, pairs, np.zeros(rows), products), whole[~dense])
-        for pairs, ranks, left, right in _dense_blocks(binned, rows, x, y, whole[dense]):
+        for pairs, ranks, left, right in (
+            _dense_blocks(binned, rows, x, y, whole[dense]) if dense.any() else ()
+        ):
             found = np.zeros(len(pairs))
             in_parts(lambda part: _dense_products(ranks, left, right, part, found), np.arange(len(pairs)))  # noqa: B023
             products[pairs] = found

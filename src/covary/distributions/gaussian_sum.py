@@ -55,9 +55,19 @@ class GaussianSum(Distribution):
 
     def _from_uniform(self, uniform: Floats) -> Floats:
         order, cumulative = self._winding
-        chosen = order[np.searchsorted(cumulative, uniform[:, 0])]
-        standard, first = special.ndtri(uniform[:, 1:]), 0
-        draws = np.empty(standard.shape)
+        return self._draw(order[np.searchsorted(cumulative, uniform[:, 0])], special.ndtri(uniform[:, 1:]))
+
+    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
+        if np.isfinite(self._support()).any():
+            return super()._sample(n, rng)
+        weights = np.exp(np.concatenate([batch.log_weights for batch in self._batches]))
+        chosen = np.repeat(np.arange(len(weights)), rng.multinomial(n, weights / weights.sum()))
+        return self._draw(rng.permutation(chosen), rng.standard_normal((n, self.dimensions)))
+
+    def _draw(self, chosen: Ints, standard: Floats) -> Floats:
+        if len(self._batches) == 1:
+            return self._batches[0].draw(chosen, standard)
+        draws, first = np.empty(standard.shape), 0
         for batch in self._batches:
             rows = (chosen >= first) & (chosen < first + len(batch))
             draws[rows] = batch.draw(chosen[rows] - first, standard[rows])

@@ -78,7 +78,9 @@ class Components:
     def draw(self, chosen: Array, standard: Floats) -> Floats:
         """One draw from each `chosen` component, made from an (m, d) array of standard normal values."""
         offsets = standard @ self.covariance.cholesky.T
-        return self.means[chosen] + (offsets if self.scales is None else offsets * self.scales[chosen, None])
+        return self.means.take(chosen, axis=0) + (
+            offsets if self.scales is None else offsets * self.scales[chosen, None]
+        )
 
     def _log_kernels(self, squared: Floats, covariance: Covariance, shift: float = 0.0) -> Floats:
         """Log densities plus `shift`, overwriting `squared`, whose last axis runs over the components."""

@@ -31,7 +31,9 @@ class _Compiling(event.Listener):  # type: ignore[misc]
             return
         if not self.announced:
             self.announced = True
-            logging.getLogger("covary").info("Compiling for this processor; later runs skip this.")
+            logging.getLogger("covary").info(
+                "Compiling for this processor; later runs skip this.", extra={"compiling": True}
+            )
         if not self.depth:
             self.was_collecting = gc.isenabled()
             gc.disable()
@@ -55,6 +57,14 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
         return cast(Function, compiled)
 
     return decorate
+
+
+def cache_is_writable() -> bool:
+    try:
+        numba.njit(cache=True)(cache_is_writable)
+    except RuntimeError:
+        return False
+    return True
 
 
 def kernel(function: Function) -> Function:

@@ -101,9 +101,7 @@ class Collector:
 
     def highest_safe_guess(self) -> Guess:
         """Once every pair is counted: a tile held to no more than this has lost nothing."""
-        significant = np.flatnonzero(
-            (self._cell_qvalues(self.tested) <= self.wishes.fdr) & (self.histogram > 0)
-        )
+        significant = self._significant_cells()
         band = self._band(int(significant[0])) if len(significant) else BANDS
         return Guess(band, self._cut(self.wishes.top) if self.wishes.top else -math.inf)
 
@@ -115,6 +113,10 @@ class Collector:
                 kept, ~(np.isin(kept["x"], tile.xs, kind="table") & np.isin(kept["y"], tile.ys, kind="table"))
             )
         self.batches = [kept]
+
+    def _significant_cells(self) -> Ints:
+        cells = np.flatnonzero(self._cell_qvalues(self.tested) <= self.wishes.fdr)
+        return cells[self.histogram[cells] > 0]
 
     def _band(self, cell: int) -> int:
         return int(np.clip((cell - round(self.bars.least / STEP)) // CELLS_PER_BAND, 0, BANDS - 1))
@@ -131,12 +133,12 @@ class Collector:
 
     def qvalues(self, evidence: Floats) -> Floats:
         """Benjamini-Hochberg q-values, at most 1% too high. NaN for p-values too large to be counted."""
-        qvalues = self._cell_qvalues(self.tested)[_cells(evidence)]
+        qvalues = self._cell_qvalues(self.tested).take(_cells(evidence), mode="clip")
         return np.where(evidence >= self.bars.least, qvalues, np.nan)
 
     @property
     def significant(self) -> int:
-        return int(self.histogram[self._cell_qvalues(self.tested) <= self.wishes.fdr].sum())
+        return int(self.histogram[self._significant_cells()].sum())
 
     def take_lists(self) -> tuple[Array, Array, Array]:
         """The significant pairs asked for, those that correlation misses, and the smallest p-values."""
@@ -151,10 +153,12 @@ class Collector:
         return main[: self.wishes.top], nonlinear, kept[self._strongest(kept)]
 
     def _cell_qvalues(self, tests: int) -> Floats:
-        """Each cell's pairs are given its largest p-value and its last rank."""
+        """Up to the last occupied cell. A cell's pairs are given its largest p-value and its last rank."""
         if self._rates_at != self.tested:
-            ranks = np.maximum(np.cumsum(self.histogram[::-1])[::-1], 1)
-            self._rates, self._rates_at = np.minimum.accumulate(_cell_pvalues() / ranks), self.tested
+            counts = self.histogram[: max(CELLS - int((self.histogram[::-1] > 0).argmax()), 1)]
+            ranks = np.maximum(np.cumsum(counts[::-1])[::-1], 1)
+            self._rates = np.minimum.accumulate(_cell_pvalues()[: len(counts)] / ranks)
+            self._rates_at = self.tested
         return np.minimum(self._rates * tests, 1)
 
     def _prune(self) -> None:
@@ -210,9 +214,7 @@ class Collector:
 
 @cache
 def _cell_pvalues() -> Floats:
-    """Arithmetic on subnormal numbers is slow, so the smallest are zero."""
-    pvalues = np.exp(-STEP * np.arange(CELLS))
-    return np.where(pvalues < 1e-305, 0, pvalues)
+    return np.exp(-STEP * np.arange(CELLS))
 
 
 def _score(kept: Array, by: str) -> Floats:

@@ -55,6 +55,8 @@ def finish(
             advance(tiles[at].pairs)
         if checkpoint:
             checkpoint.save(state)
+        if all(used == Guess() for used in state.done.values()):
+            return
         safe = collector.highest_safe_guess()
         again = {
             at: tiles[at]

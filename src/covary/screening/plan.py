@@ -67,12 +67,13 @@ def plan_tiles(
         return blocks
 
     blocks = cut(order[chosen])
-    # The first tiles run with no bars to hold them to, so they are small.
+    # The first tiles have no bars to be held to, so they are small, and the very first is not sieved.
     for pilot in (_PILOT_SIDE, _PILOT_SIDE // 2) if even.any() else ():
         if len(blocks) > 1 and len(blocks[-1]) > pilot + WIDE:
             blocks[-1:] = np.split(blocks[-1], [(len(blocks[-1]) - pilot) // WIDE * WIDE])
     tiles = _tiles(blocks, cut(order[~chosen]))
-    return [tile._replace(sieved=bool(even[tile.xs[0]] & even[tile.ys[0]])) for tile in tiles if tile.pairs]
+    first, *rest = [tile for tile in tiles if tile.pairs]
+    return [first, *(tile._replace(sieved=bool(even[tile.xs[0]] & even[tile.ys[0]])) for tile in rest)]
 
 
 def _even(binned: Binned, strata: Strata) -> Bools:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 from covary.screening.candidates import Bars, Findings
@@ -37,8 +38,14 @@ def _threads(tester: Tester, workers: int) -> Iterator[Runner]:
         yield Runner(here, lambda: 0)
         return
     pool = ThreadPoolExecutor(workers)
+    order = count()
+
+    def submit(tile: Tile, bars: Callable[[], Bars]) -> "Future[Findings]":
+        # The first tile may have to compile, which Ctrl-C can interrupt only on this thread.
+        return pool.submit(lambda: tester(tile, bars())) if next(order) else here(tile, bars)
+
     try:
-        yield Runner(lambda tile, bars: pool.submit(lambda: tester(tile, bars())), lambda: workers)
+        yield Runner(submit, lambda: workers)
     finally:
         # After Ctrl-C there is no reason to wait for a tile, still less for the compiler.
         pool.shutdown(wait=False, cancel_futures=True)

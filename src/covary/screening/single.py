@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from scipy import special
 
 from covary.data.arrays import Data
 from covary.data.errors import DataError
 from covary.dependence.arguments import paired_tables, side_by_side
 from covary.dependence.covariates import Held, resolve_covariates
+from covary.dependence.shape import SHAPES
+from covary.dependence.spearman import spearman
 from covary.screening.job import bin_held
 
 
@@ -68,14 +69,14 @@ def held_pair_test(held: Held) -> IndependenceTest:
             f"{job.names[0]!r} and {job.names[1]!r} cannot be tested: they must both vary over at least four "
             "rows that have both values."
         )
-    row = job.describe(found, np.zeros_like, workers=1).iloc[0]
-    statistic = abs(float(special.ndtri_exp(-found["evidence"][0] - math.log(2))))
+    (rho,), (pair,) = spearman(job.binned, job.strata, found["x"], found["y"], 1).tolist(), found
+    evidence = float(pair["evidence"])
     return IndependenceTest(
-        statistic,
-        float(row.pvalue),
-        float(row.log10_pvalue),
-        int(row.n),
-        float(row.mi),
-        float(row.spearman),
-        row["shape"],
+        statistic=abs(float(special.ndtri_exp(-evidence - math.log(2)))),
+        pvalue=math.exp(-evidence),
+        log10_pvalue=0.0 - evidence / math.log(10),
+        n=int(pair["n"]),
+        mi=float(pair["mi"]),
+        spearman=rho,
+        shape=SHAPES[pair["shape"]],
     )
