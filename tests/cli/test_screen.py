@@ -64,7 +64,7 @@ def test_pair(frame, tmp_path, capsys):
     main(["pair", "data.csv", "a", "c", "--given", "b", "--json", "-o", "pair.svg"])
     figures = json.loads(capsys.readouterr().out)
     assert figures["pvalue"] == pytest.approx(cv.independence_test(frame.a, frame.c, frame.b).pvalue)
-    assert "Log ratio" in (tmp_path / "pair.svg").read_text()
+    assert "The test held fixed b" in (tmp_path / "pair.svg").read_text()
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,19 @@ def test_fit_sample_and_density(frame, model, options):
     assert pd.read_csv("draws.csv").b.mean() == pytest.approx(fitted.condition({"a": 1}).mean[0], abs=0.1)
     main(["density", "model.npz", "data.csv", "-o", "density.csv"])
     assert pd.read_csv("density.csv").density.to_numpy() == pytest.approx(fitted.pdf(frame), rel=2e-3)
+
+
+def test_density_takes_points_on_the_models_scale(frame):
+    for name, mean in (("a.csv", 20), ("b.csv", 35)):
+        pd.DataFrame(np.random.default_rng(0).poisson(mean, (99, 5)), columns=list("uvwxy")).to_csv(
+            name, index=False
+        )
+    main(["fit", "a.csv", "u", "v", "--normalise", "-o", "model.npz"])
+    main(["density", "model.npz", "b.csv", "--normalise", "-o", "density.csv"])
+    assert pd.read_csv("density.csv").u.mean() == pytest.approx(20, abs=1)
+    main(["fit", "a.csv", "u", "v", "-o", "model.npz"])
+    with pytest.raises(SystemExit):
+        main(["density", "model.npz", "b.csv", "--transform", "log10"])
 
 
 def test_help_imports_no_numerical_library():

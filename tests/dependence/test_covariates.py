@@ -88,6 +88,59 @@ def test_a_continuous_covariate_leaves_no_dependence(drive):
     assert 0.03 < (pairs.pvalue <= 0.05).mean() < 0.07
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_small_studies(seed):
+    rng = R(seed)
+    z, group, noise = rng.normal(size=(60, 1)), rng.integers(2, size=(60, 1)), rng.normal(size=(60, 60))
+    assert cv.screen(3 * z + noise > 0, given=z).significant <= 1
+    assert cv.screen(4 * z * group + noise, given=np.c_[z, group]).significant <= 1
+
+
+@pytest.mark.parametrize(("rows", "batches"), [(24, 8), (48, 12), (600, 150)])
+def test_numbered_batches_are_categories(rows, batches):
+    rng, batch = R(0), np.arange(rows) % batches
+    values = 2 * rng.normal(size=(batches, 1))[batch] + rng.normal(size=(rows, 30))
+    assert cv.screen(values, given=batch).significant == 0
+
+
+def test_numbers_that_might_be_labels_are_pointed_out():
+    assert "as quantities" in cv.screen(R(0).normal(size=(1000, 2)), given=np.arange(1000) // 2).notes[-1]
+
+
+@pytest.mark.parametrize("size", [300, 1e6])
+def test_a_large_column_among_the_genes_is_not_the_depth(size):
+    assert cv.screen(np.c_[cells(), R(1).integers(size, 2 * size, 600)]).significant <= 3
+
+
+def test_estimated_counts():
+    counts = 9 * cells(100) + R(1).poisson(1, (100, 300))
+    assert "estimated counts" in cv.screen(counts + R(2).random(counts.shape).round(2) * (counts > 0)).given
+
+
+@pytest.mark.parametrize("rows", [12, 200])
+@pytest.mark.parametrize("scale", ["log1p", "arcsinh"])
+def test_a_transform_changes_no_pvalue(rows, scale):
+    table = cv.select(30 * cells(rows) + R(1).poisson(5, (rows, 300)), range(8))
+    plain, scaled = (cv.screen(data, fdr=1).pairs for data in (table, cv.transform(table, scale)))
+    pd.testing.assert_frame_equal(plain, scaled)
+
+
+def test_a_sorted_frame_is_not_paired_by_position():
+    frame = pd.DataFrame(R(0).normal(size=(50, 3)), columns=list("abz"))
+    with pytest.raises(cv.DataError, match="different orders"):
+        cv.screen(frame[["a", "b"]].sort_values("a"), given=frame.z)
+
+
+def test_an_idle_covariate_leaves_most_of_the_mi_of_a_pair_with_gaps():
+    rng, found = R(0), []
+    for _ in range(40):
+        values = cv.Normal.bivariate(0, 0, 1, 1, 0.5).sample(400, rng)
+        values[rng.random(values.shape) < 0.4] = np.nan
+        found.append([cv.independence_test(*values.T, given).mi for given in (None, rng.normal(size=400))])
+    plain, held = np.mean(found, axis=0)
+    assert 2 / 3 * plain < held < plain
+
+
 def test_dependence_survives_a_covariate():
     z, e, e2 = R(2).normal(size=(3, 800))
     found = cv.independence_test(3 * z + e, 3 * z - 0.5 * e + e2, given=z)

@@ -70,6 +70,13 @@ def test_degenerate_pairs_still_give_json(y):
     assert figures["n"] == 60
 
 
+def test_a_covariates_extremes_do_not_decide_pearson():
+    z = (rng := R(13)).normal(size=1000)
+    a, b = rng.poisson(20 * np.exp(z), (2, 1000))
+    low, high = cv.pair({"a": a, "b": b, "z": z}, "a", "b", given="z").pearson.interval
+    assert -0.3 < low < 0 < high < 0.3
+
+
 def test_one_variable_twice():
     with pytest.raises(cv.DataError, match="two different"):
         cv.pair(np.eye(5), 0, "x0")

@@ -14,7 +14,10 @@ R = np.random.default_rng
 EVERY = {"fdr": 1, "top": None}
 
 
-@pytest.mark.parametrize("given", [None, R(2).normal(size=300), R(2).integers(3, size=300)])
+@pytest.mark.parametrize(
+    "given",
+    [None, R(2).normal(size=300), R(2).integers(3, size=300), [R(2).normal(size=300), np.arange(300) % 4]],
+)
 def test_each_pair_is_as_when_tested_alone(given):
     values = mixed(columns=20)
     pairs = cv.screen(values, given=given, **EVERY).pairs

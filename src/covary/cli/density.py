@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from cyclopts import Parameter
 
-from covary.cli.models import only_note, scale_of
+from covary.cli.models import only_note, scale_of, total_of
 from covary.cli.reading import File, Input, load
 from covary.cli.terminal import say
 from covary.data.errors import DataError
@@ -45,7 +45,7 @@ def density(
     if options.transform is not None and not options.variables and not unnamed(fitted.names):
         # Other columns need not survive the transform.
         options = replace(options, variables=fitted.names)
-    table = load(points, options, names=fitted.names, outputs=[output])
+    table = load(points, options, names=fitted.names, outputs=[output], total=total_of(fitted.notes))
     if not as_is:
         _check_scale(fitted, table, options)
     rows = as_points(table, fitted.names)[0]
@@ -74,9 +74,9 @@ def _check_scale(fitted: Distribution, table: Table, options: Input) -> None:
     """Refuse to score raw values under a model of their logarithms, say."""
     wanted = scale_of(fitted.notes)
     found = scale_of([*table.notes, only_note(fitted.names, options) or ""])
-    if wanted and wanted != found:
+    if wanted != found:
         done = " and ".join(found) or "transformed nothing"
         raise DataError(
-            f"The fit {' and '.join(wanted)}, but this reading {done}. "
+            f"The fit {' and '.join(wanted) or 'transformed nothing'}, but this reading {done}. "
             "Give the same options as to covary fit, or --as-is if the points are already on that scale."
         )

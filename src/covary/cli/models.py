@@ -50,6 +50,12 @@ def scale_of(notes: Iterable[str]) -> list[str]:
     return [step[0].lower() + step[1:] for step in steps]
 
 
+def total_of(notes: Iterable[str]) -> float | None:
+    """The total that rows were normalised to, if the notes say that they were."""
+    match = re.search(r"^Normalised each row .*?(\d[\d,.]*(?:e[+-]\d+)?)\.$", "\n".join(notes), re.MULTILINE)
+    return float(match[1].replace(",", "")) if match else None
+
+
 def only_note(names: Sequence[str], options: "Input") -> str | None:
     """A note of which of these variables were transformed, unless all or none were asked to be."""
     from covary.cli.reading import expand

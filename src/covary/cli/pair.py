@@ -50,7 +50,7 @@ def pair(
     elif output is not None:
         from covary.reporting.figure import pair_figure
 
-        pair_figure(table, summary.x, summary.y, by).save(output, dpi=200)
+        pair_figure(table, summary.x, summary.y, by, summary.given).save(output, dpi=200)
     if as_json:
         print(json.dumps(summary.to_dict(), indent=2, allow_nan=False))
     else:

@@ -89,6 +89,7 @@ def load(
     covariates: Iterable[str] = (),
     outputs: Iterable[Path | None] = (),
     in_pieces: bool = False,
+    total: float | None = None,
 ) -> Table:
     """Read, choose and transform, and say on standard error what came of it.
 
@@ -100,6 +101,7 @@ def load(
         covariates: Like `names`, but moved to the table's annotations and never transformed.
         outputs: The files that the command will write, none of which may be an input.
         in_pieces: Whether to leave the values in their file, where its format allows.
+        total: What --normalise scales rows to, if not the median depth.
     """
     options, names, covariates = options or Input(), list(names), list(covariates)
     if options.transform is None and (options.cofactor is not None or options.transform_only):
@@ -118,7 +120,7 @@ def load(
         raise DataError("--metadata-on needs --metadata.")
     describe(table, source)
     said = len(table.notes)
-    table = _prepare(table, options, _chosen(table, typed, listed), names, covariates)
+    table = _prepare(table, options, _chosen(table, typed, listed), names, covariates, total)
     for note in table.notes[said:]:
         say(f"  {note}")
     if table.shape != shape:
@@ -186,13 +188,18 @@ def _chosen(table: Table, typed: Sequence[str], listed: Sequence[str]) -> list[s
 
 
 def _prepare(
-    table: Table, options: Input, chosen: Sequence[str], names: Sequence[str], covariates: Sequence[str]
+    table: Table,
+    options: Input,
+    chosen: Sequence[str],
+    names: Sequence[str],
+    covariates: Sequence[str],
+    total: float | None,
 ) -> Table:
     known = [*table.names, *table.annotation_names]
     keep, _ = match_names(table.names, names, table.annotation_names)
     table = set_aside(select(table, where=options.where, gate=options.gate), set(covariates) - set(keep))
     if options.normalise:
-        table = transforms.normalise(table)
+        table = transforms.normalise(table, total=total)
     table = select(
         table,
         [key for key in chosen if key not in covariates] if options.variables else None,

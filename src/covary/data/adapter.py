@@ -33,16 +33,19 @@ def as_table(data: Data, *, in_pieces: bool = False) -> Table:
     if sparse.issparse(data):
         values = _sparse_values(data)
         return Table(values, default_names(values.shape[1]))
-    if _is_instance(data, "polars", "DataFrame") or _is_instance(data, "polars", "Series"):
+    if is_polars := _is_instance(data, "polars", "DataFrame") or _is_instance(data, "polars", "Series"):
         data = data.to_pandas()
+    has_index = isinstance(data, pd.DataFrame | pd.Series) and not is_polars
     if isinstance(data, pd.Series | pd.Categorical | pd.Index):
         data = pd.Series(data).to_frame(getattr(data, "name", None) or default_names(1)[0])
     if isinstance(data, Mapping):
+        has_index = any(isinstance(column, pd.Series) for column in data.values())
         try:
             data = pd.DataFrame(dict(data))
         except ValueError as error:
             raise DataError(f"The columns do not form a table: {error}.") from error
-    return _from_frame(data) if isinstance(data, pd.DataFrame) else _from_array(data)
+    table = _from_frame(data) if isinstance(data, pd.DataFrame) else _from_array(data)
+    return table if has_index else replace(table, row_labels=None)
 
 
 def column_names(table: Table, keys: Key | Iterable[Key]) -> list[str]:
@@ -177,7 +180,7 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     return replace(
         table,
         levels={table.names[position]: labels for position, labels in levels.items()},
-        row_labels=None if isinstance(frame.index, pd.RangeIndex) else frame.index,
+        row_labels=frame.index,
     )
 
 

@@ -1,13 +1,14 @@
 """Recognising sequencing data by its values, and finding each row's depth."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from covary.data.arrays import Array, Floats, Matrix
+from covary.data.arrays import Array, Floats, Ints, Matrix
 from covary.data.pieces import pieces, stored
 
 # What Scanpy, Seurat, scater, Monocle and edgeR call the total count.
@@ -16,10 +17,19 @@ _RECORDED = (
     "library_size", "lib.size",
 )  # fmt: skip
 _FEWEST_GENES = 200
+ESTIMATED = "total estimated counts"
 
 #: Turns stored values back into the counts that they came from.
 Unlog = Callable[[Array], Array]
 _UNLOGS: tuple[Unlog, ...] = (np.asarray, np.expm1, lambda logs: 2.0**logs - 1, lambda logs: 10.0**logs - 1)
+
+
+class Scaling(NamedTuple):
+    """A transform of some variables, and its inverse."""
+
+    names: frozenset[str]
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -30,14 +40,18 @@ class Depth:
         totals: The total count or, for values that came normalised, a stand-in that rises with it.
         balanced: A weighted total, built so that holding it fixed does not tie any two genes together.
         source: Where the depth came from, in words.
+        unlog: The map from the values as read back to counts; None if they are normalised.
+        scalings: The transforms since then.
     """
 
     totals: Floats
     balanced: Floats
     source: str
+    unlog: Unlog | None = None
+    scalings: tuple[Scaling, ...] = ()
 
     def take(self, rows: Array) -> "Depth":
-        return Depth(self.totals[rows], self.balanced[rows], self.source)
+        return replace(self, totals=self.totals[rows], balanced=self.balanced[rows])
 
 
 def find_depth(values: Matrix, numeric: Sequence[bool], annotations: pd.DataFrame | None) -> Depth | None:
@@ -47,11 +61,13 @@ def find_depth(values: Matrix, numeric: Sequence[bool], annotations: pd.DataFram
     if genes.sum() >= _FEWEST_GENES and values.shape[0] > 0:
         unlog = as_counts(values)
         found = _from_counts(values, genes, unlog) if unlog else _from_normalised(values, genes)
+        if found is None and unlog is None and _is_nonnegative_with_zeros(values):
+            found = _from_counts(values, genes, np.asarray, estimated=True)
     for name, column in () if annotations is None else annotations.items():
         if str(name).lower() in _RECORDED and pd.api.types.is_numeric_dtype(column):
             totals = column.to_numpy(dtype=np.float64, na_value=np.nan)
             matrix_is_whole = found is not None and np.allclose(found.totals, totals, rtol=0.05)
-            return found if matrix_is_whole else Depth(totals, totals, str(name))
+            return found if matrix_is_whole else Depth(totals, totals, str(name), as_counts(values))
     return found
 
 
@@ -93,26 +109,66 @@ def _gene_pieces(values: Matrix, genes: Array, unlog: Unlog) -> Iterator[tuple[s
         )
 
 
-def _from_counts(values: Matrix, genes: Array, unlog: Unlog) -> Depth | None:
-    totals, (sums, squares, peaks, with_totals) = np.zeros(values.shape[0]), np.zeros((4, len(genes)))
-    for rows, columns, piece in _gene_pieces(values, genes, unlog):
-        totals[rows] += piece.sum(axis=1)
+def _is_nonnegative_with_zeros(values: Matrix) -> bool:
+    filled = 0
+    for _, _, piece in pieces(values):
+        if not np.all(stored(piece) >= 0):
+            return False
+        filled += int(np.count_nonzero(stored(piece)))
+    return bool(0 < filled < 0.999 * values.shape[0] * values.shape[1])
+
+
+def _outsized(sums: Floats) -> Ints:
+    """Up to ten columns that each dwarf all the rest together, as a column of read totals does."""
+    order = np.argsort(-sums)
+    rest = np.cumsum(sums[order][::-1])[::-1][1:11]
+    dwarfing = np.flatnonzero((sums[order[:10]] > 0.99 * rest) & (rest > 0))
+    return order[: dwarfing.max(initial=-1) + 1]
+
+
+def _from_counts(values: Matrix, genes: Array, unlog: Unlog, estimated: bool = False) -> Depth | None:
+    """`estimated` counts are fractional, as from Salmon or RSEM, and must show that they follow a depth."""
+    (totals, plain), (sums, squares, peaks, with_plain) = (
+        np.zeros((2, values.shape[0])),
+        np.zeros((4, len(genes))),
+    )
+    for _, columns, piece in _gene_pieces(values, genes, unlog):
         sums[columns] += piece.sum(axis=0)
         squares[columns] += (piece * piece).sum(axis=0)
         peaks[columns] = np.maximum(peaks[columns], _dense(piece.max(axis=0)))
     # Genotypes, ratings and pixels are whole numbers too, but their columns share a ceiling.
     if np.mean(peaks[genes] == peaks.max()) > 0.25:
         return None
+    if not sums.any():
+        return None
+    counted = ~np.isin(np.arange(len(sums)), _outsized(sums))
+    # A large column is bound to follow a total that it is part of, so it is judged by the others.
+    small = counted & (sums <= max(0.05 * sums[counted].sum(), np.sort(sums)[-11]))
     for rows, columns, piece in _gene_pieces(values, genes, unlog):
-        with_totals[columns] += totals[rows] @ piece
-    share = sums / sums.sum()
-    scatter = squares - 2 * share * with_totals + share**2 * (totals @ totals)
-    weights = _gene_weights(share, sums / np.maximum(np.maximum(scatter, sums), 1), len(totals))
+        totals[rows] += piece @ (1.0 * counted[columns])
+        plain[rows] += piece @ (1.0 * small[columns])
+    for rows, columns, piece in _gene_pieces(values, genes, unlog):
+        with_plain[columns] += plain[rows] @ piece
+    if not plain.any() or (estimated and not _follow(plain, sums, squares, with_plain)):
+        return None
+    share, slope = counted * sums / totals.sum(), sums / plain.sum()
+    scatter = squares - 2 * slope * with_plain + slope**2 * (plain @ plain)
+    weights = _gene_weights(share, counted * sums / np.maximum(np.maximum(scatter, sums), 1), len(totals))
     balanced = np.zeros_like(totals)
     for rows, columns, piece in _gene_pieces(values, genes, unlog):
         balanced[rows] += piece @ weights[columns]
     # Rounding keeps equal rows equal, in whatever order their terms were added.
-    return Depth(totals, np.round(balanced / (weights @ share), 6), "total counts")
+    balanced = np.round(balanced / (weights @ share), 6)
+    return Depth(totals, balanced, ESTIMATED if estimated else "total counts", unlog)
+
+
+def _follow(totals: Floats, sums: Floats, squares: Floats, with_totals: Floats) -> bool:
+    """Whether abundances span orders of magnitude, and the more abundant half rises with the totals."""
+    rows, abundant = len(totals), sums > np.median(sums[sums > 0])
+    spread = np.sqrt(np.maximum(squares - sums**2 / rows, 0) * totals.var() * rows)
+    correlations = ((with_totals - sums * totals.mean()) / np.maximum(spread, 1e-300))[abundant]
+    low, high = np.quantile(sums[sums > 0], [0.05, 0.99])
+    return bool(high > 30 * low and np.median(correlations) > 0.2)
 
 
 def _gene_weights(share: Floats, steadiness: Floats, rows: int) -> Floats:

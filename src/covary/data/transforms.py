@@ -1,6 +1,9 @@
 """Changing the scale of variables, and dividing rows by their depth."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import compress
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,7 +11,7 @@ from scipy import sparse
 
 from covary.data.adapter import as_table
 from covary.data.arrays import Array, Bools, Data, Floats, Matrix
-from covary.data.depth import as_counts
+from covary.data.depth import Scaling
 from covary.data.errors import DataError, check_choice
 from covary.data.matching import match_names, no_match
 from covary.data.names import Key, preview
@@ -18,6 +21,7 @@ from covary.data.table import Table
 Scale: TypeAlias = Literal["log10", "log2", "log1p", "arcsinh"]
 
 _FUNCTIONS = {"log10": np.log10, "log2": np.log2, "log1p": np.log1p, "arcsinh": np.arcsinh}
+_INVERSES = {"log2": np.exp2, "log1p": np.expm1, "arcsinh": np.sinh}
 # A logarithm may lose a few stray values. Losing more would change what the data say.
 _MOST_LOST, _MOST_LOST_FROM_ONE = 0.05, 0.5
 _MASS_CYTOMETRY_COFACTOR, _FLOW_COFACTOR = 5.0, 150.0
@@ -59,9 +63,19 @@ def transform(
     elif notes:
         held[(held <= _floor(scale)) & active] = np.nan
     _FUNCTIONS[scale](held, out=held, where=active)
-    return table.derive(
-        values=values, notes=(*table.notes, f"Took {wording} of {chosen.sum():,} variables.", *notes)
-    )
+    unit, names = cofactor or 1.0, frozenset(compress(table.names, chosen))
+    scaling = Scaling(names, partial(_scaled, scale, unit), partial(_unscaled, scale, unit))
+    depth = table.depth and replace(table.depth, scalings=(*table.depth.scalings, scaling))
+    notes = [f"Took {wording} of {chosen.sum():,} variables.", *notes]
+    return table.derive(values=values, notes=(*table.notes, *notes), _settled_depth=(depth,))
+
+
+def _scaled(scale: Scale, unit: float, values: Array) -> Array:
+    return np.asarray(_FUNCTIONS[scale](values / unit))
+
+
+def _unscaled(scale: Scale, unit: float, values: Array) -> Array:
+    return np.asarray(unit * (10.0**values if scale == "log10" else _INVERSES[scale](values)))
 
 
 def normalise(data: Data, *, total: float | None = None) -> Table:
@@ -76,7 +90,7 @@ def normalise(data: Data, *, total: float | None = None) -> Table:
     chosen, depth = _numeric_columns(table, None), table.depth
     values = _writable(table.values)
     held, active = stored(values), _entries(values, chosen)
-    if np.any(held < 0) or (depth is not None and as_counts(values) is not np.asarray):
+    if np.any(held < 0) or (depth is not None and (depth.unlog is not np.asarray or depth.scalings)):
         raise DataError(
             "Depth normalisation needs counts, but these values are already normalised, logged or scaled."
         )
@@ -89,7 +103,11 @@ def normalise(data: Data, *, total: float | None = None) -> Table:
         raise DataError("Every row has a depth of zero, so there is nothing to normalise.")
     total = total or float(np.median(totals[totals > 0]))
     divide_rows(values, totals / total, active)
-    return table.derive(values=values, note=f"Normalised each row to a depth of {total:,.10g}.")
+    return table.derive(
+        _settled_depth=(depth and replace(depth, unlog=None),),
+        values=values,
+        note=f"Normalised each row to a depth of {total:,.10g}.",
+    )
 
 
 def divide_rows(values: Matrix, divisors: Floats, entries: Array | bool = True) -> None:

@@ -39,6 +39,14 @@ class Tables(NamedTuple):
 
 
 @subroutine
+def as_tables(observed: LaneArray, squares: LaneArray) -> Tables:
+    """The rest takes the first six `squares`."""
+    return Tables(
+        observed, squares[0], squares[1], squares[2], squares[3], squares[4], squares[5, 0, :BLOCKS]
+    )
+
+
+@subroutine
 def monotone_weight(rows: Any) -> Any:
     """The monotone block's share of the error rate. Few rows can show little else."""
     return 0.33 + 0.5 / (1 + (rows / 25) ** 3)

@@ -19,7 +19,7 @@ _GROUP = tuple(tuple(equal_part(2 * a + 1, BINS, count) for a in range(BINS)) fo
 def information_ceiling(
     pair: Tables, x: Margin, y: Margin, wanted: Lanes, work: LaneArray
 ) -> tuple[Lanes, Lanes]:
-    """Bounds in the `wanted` lanes, in nats and over the entropies. `work` is three squares."""
+    """Bounds in the `wanted` lanes, in nats and over the entropies. `work` is two squares."""
     rows, nats, entropy = x.facts[ROWS], like(work, 0.0), like(work, 1.0)
     waiting = if_positive(wanted, rows, 0.0)
     while any_positive(waiting):
@@ -27,14 +27,11 @@ def information_ceiling(
         while _FEWEST_ROWS[count] > most:
             count -= 1
         served = waiting - (_FEWEST_ROWS[count] - 0.5)
-        x_totals, y_totals = _merged(x.totals, count, work[2, 0]), _merged(y.totals, count, work[2, 1])
+        x_totals, y_totals = _merged(x.totals, count, work[1, 0]), _merged(y.totals, count, work[1, 1])
         x_terms, y_terms = _sum_of_logs(x_totals, count), _sum_of_logs(y_totals, count)
         observed = pair.observed if count == BINS else _merged_cells(pair.observed, count, work[0])
-        total = _observed_terms(observed, count)
-        if len(x.counts) == 1:
-            total -= x_terms + y_terms - rows * rough_log(rows) + _least_bias(x_totals, y_totals, rows, count)
-        else:
-            total -= _expected_terms(pair, observed, count, work[1])
+        total = _observed_terms(observed, count) - _least_bias(x_totals, y_totals, rows, count)
+        total -= x_terms + y_terms - rows * rough_log(rows)
         nats = if_positive(served, (total + (count - 0.5)) / rows + 4 * ROUGH_LOG_ERROR, nats)
         lower = rough_log(rows) - maximum(x_terms, y_terms) / rows - 2 * ROUGH_LOG_ERROR
         entropy, waiting = if_positive(served, lower, entropy), if_positive(served, 0.0, waiting)
@@ -102,17 +99,4 @@ def _least_bias(x_totals: LaneArray, y_totals: LaneArray, rows: Lanes, count: in
             for b in range(count):
                 in_row += _bias(share * y_totals[b])
             total += in_row
-    return total
-
-
-@subroutine
-def _expected_terms(pair: Tables, observed: LaneArray, count: int, out: LaneArray) -> Lanes:
-    for a in range(BINS):
-        for b in range(BINS):
-            out[a, b] = maximum(pair.observed[a, b] - pair.excess[a, b], 0.25 * pair.expected[a, b])
-    # Merging in place is safe, since a group never lies after its first bin.
-    expected, total = out if count == BINS else _merged_cells(out, count, out), like(out, 0.0)
-    for a in range(count):
-        for b in range(count):
-            total += observed[a, b] * rough_log(maximum(expected[a, b], 1e-30)) + _bias(expected[a, b])
     return total

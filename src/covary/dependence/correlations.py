@@ -11,10 +11,16 @@ from covary.dependence.detrending import trend_remover
 from covary.dependence.strata import normal_scores, stratify
 from covary.distributions.estimate import Estimate
 
+_FURTHEST_SCORE = 2.33
+
 
 def correlations(values: Floats, covariates: Table | None, rho: float) -> tuple[Estimate, Estimate]:
     """Pearson's r of two complete columns, partial given `covariates`, and an interval for their `rho`."""
     design = stratify(covariates, len(values))
+    # No curve can follow the values at a covariate's very ends, and a few such rows can decide Pearson's r.
+    inner = np.asarray(np.all(np.abs(design.scores) < _FURTHEST_SCORE, axis=1))
+    if covariates is not None and not inner.all():
+        values, design = values[inner], stratify(covariates.take_rows(inner), int(inner.sum()))
     remove_trends = trend_remover(design)
     free = len(values) - len(design.strata.sizes) - design.strata.spent.sum() - 2
     ranks = np.column_stack([special.ndtr(normal_scores(column)) for column in values.T])

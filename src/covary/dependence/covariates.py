@@ -6,7 +6,7 @@ import numpy as np
 
 from covary.data.adapter import pick
 from covary.data.arrays import Data, Floats
-from covary.data.depth import Depth, as_counts
+from covary.data.depth import ESTIMATED, Depth
 from covary.data.errors import DataError
 from covary.data.names import preview
 from covary.data.table import Table
@@ -58,8 +58,7 @@ def resolve_covariates(table: Table, given: Data) -> Held:
     labels, rescaled = list(words), ""
     if depth is not None and table.shape[0] >= FEWEST_ROWS_FOR_DEPTH:
         # Values that were divided by the total depend on exactly that total.
-        are_counts = depth.balanced is depth.totals or as_counts(table.values) is not None
-        columns.insert(0, depth.balanced if are_counts else depth.totals)
+        columns.insert(0, depth.balanced if depth.unlog else depth.totals)
         labels.insert(0, DEPTH)
         words.insert(0, f"sequencing depth ({depth.source})")
     elif depth is not None and (divided := _divide_by_size_factors(table, depth)):
@@ -87,17 +86,25 @@ def _is_column(table: Table, name: str) -> bool:
 
 def _divide_by_size_factors(table: Table, depth: Depth) -> Table | None:
     """Counts at a common depth, rounded so that equal small counts are not put in order by depth."""
-    unlog = as_counts(table.values)
-    if unlog is None or not np.any(depth.balanced > 0):
+    if depth.unlog is None or not np.any(depth.balanced > 0):
         return None
     values: Floats = table.to_numpy().copy()
-    genes, sequenced = [name not in table.levels for name in table.names], depth.balanced > 0
+    genes, sequenced = np.array([name not in table.levels for name in table.names]), depth.balanced > 0
     factors = np.where(sequenced, depth.balanced / np.median(depth.balanced[sequenced]), np.nan)
-    counts = unlog(values[:, genes])
-    are_whole = ~np.any(np.abs(counts - np.rint(counts)) > np.minimum(2e-3 * counts, 0.01), axis=0)
-    values[:, genes] = np.where(
-        are_whole | (unlog is not np.asarray), np.rint(counts / factors[:, None]), counts
-    )
+    scaled = [np.array([name in step.names for name in table.names]) for step in depth.scalings]
+    for step, columns in zip(depth.scalings[::-1], scaled[::-1], strict=True):
+        values[:, columns] = step.inverse(values[:, columns])
+    counts = depth.unlog(values[:, genes])
+    # A few columns of measurements, such as age, may stand among the genes.
+    fractional = np.any(np.abs(counts - np.rint(counts)) > np.minimum(2e-3 * counts, 0.01), axis=0)
+    are_genes = ~fractional | (depth.unlog is not np.asarray or depth.source == ESTIMATED)
+    counts = np.where(fractional, counts, np.rint(counts))
+    values[:, genes] = np.where(are_genes, np.rint(counts / factors[:, None]), counts)
+    for step, columns in zip(depth.scalings, scaled, strict=True):
+        with np.errstate(divide="ignore"):
+            rescaled = step.forward(values[:, columns])
+        # A count of one in a deep row can round to zero, which has no logarithm.
+        values[:, columns] = np.where(np.isneginf(rescaled), step.forward(np.array(0.5)), rescaled)
     return table.derive(values=values)
 
 

@@ -43,40 +43,50 @@ class Detrender:
         return positions
 
     def _residuals(self, rows: Array, values: Floats) -> Floats:
-        basis, groups = self._basis, self._design.groups[rows]
-        centred = np.zeros(len(basis))
-        centred[rows] = _centred(values, groups)
-        weights: Array = centred @ basis
-        if len(rows) < len(basis):
-            seen = basis[rows]
-            # The ridge keeps the fit from passing through every point of a column that is mostly gaps.
-            ridge = 0.05 * (1 - len(rows) / len(basis)) ** 2 + 1e-9
-            weights = np.linalg.solve(seen.T @ seen + ridge * np.eye(len(weights)), weights)
-        residuals = (centred - basis @ weights)[rows]
-        if self._design.steps is not None:
-            residuals = _centred(residuals, self._design.steps[rows])
+        residuals, seen = np.zeros(len(self._design.groups)), np.zeros(len(self._design.groups), dtype=bool)
+        residuals[rows], seen[rows] = _centred(values, self._design.groups[rows]), True
+        for block, basis in self._bases:
+            weights: Array = residuals[block] @ basis
+            if not seen[block].all():
+                part = basis[seen[block]]
+                # The ridge keeps the fit from passing through every point of a column that is mostly gaps.
+                ridge = 0.05 * (1 - len(part) / len(basis)) ** 2 + 1e-9
+                weights = np.linalg.solve(part.T @ part + ridge * np.eye(len(weights)), weights)
+            residuals[block] -= basis @ weights
+        steps = self._design.steps
+        left = residuals[rows] if steps is None else _centred(residuals[rows], steps[rows])
         # Rounding keeps equal rows tied, in whatever order their terms were added.
-        return np.asarray(residuals.round(9))
+        return np.asarray(left.round(9))
 
     @cached_property
-    def _basis(self) -> Floats:
-        groups, columns = self._design.groups, curves(self._design.scores)
-        means = np.column_stack([np.bincount(groups, column) for column in columns.T])
-        return orthonormal(columns - (means / np.bincount(groups)[:, None])[groups])
+    def _bases(self) -> list[tuple[Array, Floats]]:
+        return _curve_bases(self._design, self._design.groups)
 
 
 def trend_remover(design: Design) -> Callable[[Floats], Floats]:
     """A function that takes each stratum's mean, and smooth curves in the covariates, from columns."""
-    stratum, sizes = design.strata.of_row, design.strata.sizes[:, None]
-    members = sparse.csr_array((np.ones(len(stratum)), (stratum, np.arange(len(stratum)))))
+    bases = _curve_bases(design, design.strata.of_row)
 
-    def centred(columns: Floats) -> Floats:
-        return np.asarray(columns - (members @ columns / sizes)[stratum])
+    def remove(columns: Floats) -> Floats:
+        left = _centred_columns(columns, design.strata.of_row)
+        for block, basis in bases:
+            left[block] -= basis @ (basis.T @ left[block])
+        return left
 
-    if not design.scores.size:
-        return centred
-    basis = orthonormal(centred(curves(design.scores)))
-    return lambda columns: centred(columns) - basis @ (basis.T @ columns)
+    return remove
+
+
+def _curve_bases(design: Design, groups: Array) -> list[tuple[Array, Floats]]:
+    """Each block's rows, and an orthonormal basis of its curves less their means in `groups`."""
+    return [
+        (block, orthonormal(_centred_columns(curves(design.scores[block]), groups[block])))
+        for block in design.blocks
+    ]
+
+
+def _centred_columns(columns: Floats, groups: Array) -> Floats:
+    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    return np.asarray(columns - (members @ columns / np.maximum(np.bincount(groups), 1)[:, None])[groups])
 
 
 def _centred(values: Floats, groups: Array) -> Floats:

@@ -10,10 +10,10 @@ from scipy import special
 from covary.data.arrays import Floats, Ints
 from covary.dependence.binning import BINS, equal_part
 from covary.dependence.blocks import Tables, contingency
-from covary.dependence.margins import ALL, CATEGORICAL, ROWS, Margin
+from covary.dependence.margins import ALL, CATEGORICAL, HOMOGENEOUS, ROWS, Margin
 from covary.numerics.jit import subroutine
 from covary.numerics.lane_math import log
-from covary.numerics.lanes import WIDTH, LaneArray, Lanes, lane_of, lanes, maximum, one_lane
+from covary.numerics.lanes import WIDTH, LaneArray, Lanes, if_positive, lane_of, lanes, maximum, one_lane
 
 _STEPS_PER_COUNT = 256
 _LARGEST_BIASED_COUNT, _TABULATED_COUNTS = 16, 8192
@@ -76,7 +76,8 @@ def information(
     _merge(observed, work.groups, x_bins, y_bins, x_count, y_count, cells[0])
     # Fitting the margins has used up some of the noise that the cells' terms remove.
     total = (x_count + y_count - 1) / 2 + _observed_terms(cells[0], x_count * y_count, terms)
-    if len(x.counts) == 1:
+    # If either variable has the same margin in every stratum, fitting the strata would only add noise.
+    if len(x.counts) == 1 or lane_of(x.facts[HOMOGENEOUS] + y.facts[HOMOGENEOUS], lane):
         total += rows * (x_entropy + y_entropy - math.log(rows))
         total -= _product_bias(cells[2], cells[3], x_count, y_count, rows, terms)
     else:
@@ -197,17 +198,15 @@ def most_information(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: in
     By Jensen's inequality the divergence is at most the log of the mean ratio of observed to expected, and
     merging bins only lowers it. Removing the bias can add at most half a nat for each bin.
     """
+    ratio, alike = lanes(0.0), x.facts[HOMOGENEOUS] + y.facts[HOMOGENEOUS]
     if len(x.counts) == 1:
         ratio = 1.0 + contingency(pair, x, y, x_bins, y_bins)
     else:
-        ratio = lanes(0.0)
         for a in range(x_bins):
             for b in range(y_bins):
                 count = pair.observed[a, b]
-                ratio += (
-                    count
-                    * count
-                    / maximum(maximum(count - pair.excess[a, b], 0.25 * pair.expected[a, b]), 1e-100)
-                )
+                fitted = maximum(count - pair.excess[a, b], 0.25 * pair.expected[a, b])
+                fitted = if_positive(alike, x.totals[a] * y.totals[b] / x.facts[ROWS], fitted)
+                ratio += count * count / maximum(fitted, 1e-100)
         ratio /= x.facts[ROWS]
     return log(maximum(ratio, 1.0)) + 0.5 * (x.facts[ALL] + y.facts[ALL]) / x.facts[ROWS] + 1e-9

@@ -15,10 +15,11 @@ from covary.data.table import Table
 #: The name of the covariate that holds sequencing depth.
 DEPTH = "sequencing depth"
 MOST_STRATA = 5_000
-#: Continuous covariates are not cut finer than this, so that a stratum can fill all sixteen bins.
+#: A stratum of this many rows can fill all sixteen bins.
 FULL_STRATUM = 16
 _FEWEST_FOR_SLOPE, _FEWEST_FOR_STEPS = 6, 600
-_MOST_CODES = 10
+_FEWEST_FOR_FULL_STRATA, _FEWEST_FOR_CURVES = 112, 12
+_MOST_CODES, _MOST_NUMBERED_GROUPS = 10, 400
 
 
 class Strata(NamedTuple):
@@ -41,15 +42,22 @@ class Design(NamedTuple):
     """The strata, and what they were made from.
 
     Attributes:
+        fine: The strata for pairs of which neither variable was detrended. With few rows these are smaller,
+            since full ones would leave a steep trend in place.
         groups: Each row's combination of categorical covariates.
         scores: The continuous covariates as normal scores.
         steps: Each row's short run along a lone continuous covariate, if there are rows enough for those.
+        blocks: The sets of rows that are each fitted with their own curves.
+        doubtful: The covariates that were taken as quantities, though they might be labels.
     """
 
     strata: Strata
+    fine: Strata
     groups: Ints
     scores: Floats
     steps: Ints | None
+    blocks: list[Array]
+    doubtful: tuple[str, ...]
 
     @property
     def holds_anything(self) -> bool:
@@ -58,30 +66,72 @@ class Design(NamedTuple):
 
 def stratify(covariates: Table | None, rows: int) -> Design:
     """Cross the categorical covariates, then cut each group along the continuous ones. No gaps allowed."""
-    groups, continuous = np.zeros(rows, dtype=np.int64), []
-    for name, column in zip(covariates.names, covariates.to_numpy().T, strict=True) if covariates else ():
-        distinct, codes = np.unique(column, return_inverse=True)
-        # Numbers such as batch 1, 2, 3 are labels, and treating a true quantity so is safe too.
-        if name in covariates.levels or len(distinct) <= max(2, min(_MOST_CODES, rows // 4)):  # type: ignore[union-attr]
-            groups = np.unique(groups * len(distinct) + codes, return_inverse=True)[1]
-        else:
-            continuous.append(normal_scores(column))
-    scores = np.column_stack(continuous) if continuous else np.empty((rows, 0))
-    members = _split(groups, scores)
-    sizes = np.array([len(member) for member in members], dtype=np.float64)
-    of_row, trends = np.empty(rows, dtype=np.int64), np.zeros_like(scores)
+    groups, continuous = _cross(covariates, rows)
+    scores = np.column_stack([np.empty((rows, 0)), *map(normal_scores, continuous.values())])
+    blocks, cost = _curve_blocks(groups, scores), np.zeros(rows)
     # Depth acts smoothly, but any other covariate may act through a threshold.
     steps = _steps(groups, scores) if covariates and DEPTH not in covariates.names else None
-    spent = sizes / rows * max(curve_count(*scores.shape), 0 if steps is None else steps.max() + 1)
+    for block in blocks:
+        runs = 0 if steps is None else len(np.unique(steps[block]))
+        cost[block] = max(curve_count(len(block), scores.shape[1]), runs) / len(block)
+    strata = fine = _as_strata(_split(groups, scores, FULL_STRATUM), scores, cost)
+    if scores.size and np.median(np.bincount(groups)[groups]) < _FEWEST_FOR_FULL_STRATA:
+        fine = _as_strata(_split(groups, scores, FULL_STRATUM // 2), scores, cost)
+    if covariates is not None:
+        _check_room(covariates.names, strata.sizes, strata.spent)
+    doubtful = tuple(
+        name
+        for name, values in continuous.items()
+        if name != DEPTH and _are_whole(values) and len(np.unique(values)) <= 0.6 * rows
+    )
+    return Design(strata, fine, groups, scores, steps, blocks, doubtful)
+
+
+def _as_strata(members: list[Array], scores: Floats, cost: Floats) -> Strata:
+    """`cost` is each row's share of the degrees of freedom that detrending takes."""
+    sizes = np.array([len(member) for member in members], dtype=np.float64)
+    of_row, trends = np.empty(len(scores), dtype=np.int64), np.zeros_like(scores)
+    spent = np.array([cost[member].sum() for member in members])
     for stratum, member in enumerate(members):
         of_row[member] = stratum
         if scores.size and len(member) >= _FEWEST_FOR_SLOPE * scores.shape[1]:
             basis = orthonormal(scores[member] - scores[member].mean(axis=0))
             trends[member, : basis.shape[1]] = basis
             spent[stratum] = max(spent[stratum], basis.shape[1])
-    if covariates is not None:
-        _check_room(covariates.names, sizes, spent)
-    return Design(Strata(of_row, sizes, trends, spent), groups, scores, steps)
+    return Strata(of_row, sizes, trends, spent)
+
+
+def _cross(covariates: Table | None, rows: int) -> tuple[Ints, dict[str, Floats]]:
+    """Each row's combination of the categorical covariates, and the others by name.
+
+    Repeated whole numbers, such as batch 1 to 30, may be labels. Treating a true quantity so is safe too, so
+    they are categories for as long as that leaves rows enough.
+    """
+    groups, continuous = np.zeros(rows, dtype=np.int64), {}
+    columns = dict(zip(covariates.names, covariates.to_numpy().T, strict=True)) if covariates else {}
+    levels = covariates.levels if covariates else {}
+    for name in sorted(columns, key=lambda name: (name not in levels, len(np.unique(columns[name])))):
+        distinct, codes = np.unique(columns[name], return_inverse=True)
+        crossed, joined = np.unique(groups * len(distinct) + codes, return_inverse=True)
+        may_be_labels = len(distinct) <= _MOST_CODES or (name != DEPTH and _are_whole(distinct))
+        has_room = len(crossed) <= min(rows / 2, _MOST_NUMBERED_GROUPS)
+        if name in levels or len(distinct) <= 2 or (may_be_labels and has_room):
+            groups = joined
+        else:
+            continuous[name] = columns[name]
+    return groups, {name: continuous[name] for name in columns if name in continuous}
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool(np.all(values == np.rint(values)))
+
+
+def _curve_blocks(groups: Ints, scores: Floats) -> list[Array]:
+    """The sets of rows that share their curves: each large group, and all the small ones together."""
+    if not scores.size:
+        return []
+    blocks = np.where(np.bincount(groups)[groups] >= _FEWEST_FOR_CURVES * scores.shape[1], groups, -1)
+    return [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
 
 
 def _steps(groups: Ints, scores: Floats) -> Ints | None:
@@ -125,7 +175,7 @@ def curve_count(rows: int, covariates: int) -> int:
     return int(max(covariates, min(wanted, rows // 10)))
 
 
-def _split(groups: Ints, scores: Floats) -> list[Array]:
+def _split(groups: Ints, scores: Floats, fewest: int) -> list[Array]:
     """The rows of each stratum. The one with the most scatter is halved first, as in k-means."""
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
     rows, covariates = scores.shape
@@ -145,7 +195,7 @@ def _split(groups: Ints, scores: Floats) -> list[Array]:
     # Strata of equal scatter are all halved or none is, since only row order could choose among them.
     while queue and (len(queue) + len(finished) < wanted or queue[0][0] == last):
         last, _, member = heapq.heappop(queue)
-        halves = _halve(member, scores[member])
+        halves = _halve(member, scores[member], fewest)
         for half in halves:
             enqueue(half)
         if not halves:
@@ -153,12 +203,12 @@ def _split(groups: Ints, scores: Floats) -> list[Array]:
     return finished + [member for *_, member in queue]
 
 
-def _halve(member: Array, scores: Floats) -> tuple[Array, ...]:
+def _halve(member: Array, scores: Floats, fewest: int) -> tuple[Array, ...]:
     """Two parts, cut near the mean of the widest covariate that can be cut, or else none."""
     for axis in np.argsort(-scores.var(axis=0).round(9), kind="stable"):
         distinct, sizes = np.unique(scores[:, axis], return_counts=True)
         below = np.cumsum(sizes)[:-1]
-        cuts = ((distinct[1:] + distinct[:-1]) / 2)[np.minimum(below, len(member) - below) >= FULL_STRATUM]
+        cuts = ((distinct[1:] + distinct[:-1]) / 2)[np.minimum(below, len(member) - below) >= fewest]
         if len(cuts):
             lower = scores[:, axis] < cuts[np.abs(cuts - scores[:, axis].mean()).round(9).argmin()]
             return member[lower], member[~lower]

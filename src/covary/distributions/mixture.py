@@ -154,17 +154,6 @@ class Mixture(GaussianSum):
     def _rebuilt(self, batches: list[Components], names: tuple[str, ...]) -> "Mixture":
         return self._assembled(batches, names)
 
-    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
-        chosen = np.searchsorted(self._cumulative_weights, rng.random(n), side="right")
-        counts = np.bincount(chosen, minlength=len(self._batches)).tolist()
-        grouped = np.vstack(
-            [part._sample(count, rng) for part, count in zip(self.components, counts, strict=True)]
-        )
-        # Small integers sort in linear time.
-        places = np.empty(n, dtype=np.intp)
-        places[np.argsort(chosen.astype(np.min_scalar_type(len(counts))), kind="stable")] = np.arange(n)
-        return grouped.take(places, axis=0)
-
     def _state(self) -> dict[str, Any]:
         return {
             "log_weights": np.concatenate([batch.log_weights for batch in self._batches]),

@@ -1,9 +1,9 @@
 """Short vectors as a Numba type, so that code written for one pair of variables runs on eight at once.
 
-A `Lanes` value is `WIDTH` float64 numbers and a `Words` value `WIDTH` unsigned 64-bit integers; those of
-narrower types have `WIDE` lanes. Operators act lane by lane and accept a plain number on either side. They
-become LLVM's portable vector instructions, which it fits to the processor at hand. Everything but
-`aligned_zeros` works only inside kernels.
+A `Lanes` value is `WIDTH` float64 numbers and a `Words` value `WIDTH` unsigned 64-bit integers; narrower
+types have more lanes, such as `WIDE` of float32. Operators act lane by lane and accept a plain number on
+either side. They become LLVM's portable vector instructions, which it fits to the processor at hand.
+Everything but `aligned_zeros` works only inside kernels.
 """
 
 import math
@@ -29,7 +29,7 @@ LaneArray: TypeAlias = Any
 
 class VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
-        self.element, self.width = element, WIDTH if element.bitwidth == 64 else WIDE
+        self.element, self.width = element, 512 // element.bitwidth
         super().__init__(name=f"{element}x{self.width}")
 
 
@@ -47,9 +47,9 @@ _LANES, _SINGLES = VectorType(types.float64), VectorType(types.float32)
 def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
     """Zeros with a further last axis of lanes, placed so that no vector straddles two cache lines."""
     itemsize = np.dtype(dtype).itemsize
-    width = WIDTH if itemsize == 8 else WIDE
+    width = 64 // itemsize
     size = math.prod(shape) * width
-    padded: Array = np.zeros(size + 64 // itemsize, dtype=dtype)
+    padded: Array = np.zeros(size + width, dtype=dtype)
     start = -padded.ctypes.data % 64 // itemsize
     return padded[start : start + size].reshape(*shape, width)
 
@@ -172,7 +172,7 @@ def _bitcast(builder: Any, returns: Any, value: Any) -> Any:
 
 
 def _to_singles(builder: Any, returns: Any, value: Any) -> Any:
-    return builder.sitofp(builder.zext(value, ir.VectorType(ir.IntType(32), WIDE)), returns)
+    return builder.sitofp(value, returns)
 
 
 def _any_positive(builder: Any, _: Any, value: Any) -> Any:
@@ -195,7 +195,9 @@ to_bits = _unary(_bitcast, result=lambda vector: VectorType(getattr(types, f"uin
 from_bits = _unary(
     _bitcast, result=lambda words: VectorType(getattr(types, f"float{words.element.bitwidth}"))
 )
-#: Narrow integers below 2**31 as float32.
+#: A vector of narrower integers, seen as uint32.
+to_pairs = _unary(_bitcast, result=lambda _: VectorType(types.uint32))
+#: uint32 below 2**31 as float32.
 to_singles = _unary(_to_singles, result=lambda _: _SINGLES)
 sqrt, rounded = _unary(_llvm("sqrt")), _unary(_llvm("rint"))
 #: The largest lane, as a plain number.

@@ -10,13 +10,25 @@ from covary.plot.comparisons import independence
 from covary.plot.conditionals import conditional
 from covary.plot.pair import joint
 from covary.plot.scales import natural_scale
+from covary.plot.style import PLAIN, wrapped
 
 
 def pair_scales(table: Table, x: str, y: str) -> list[str]:
     return [natural_scale(column) for column in pick(table, [x, y]).to_numpy().T]
 
 
-def pair_figure(table: Table, x: str, y: str, by: str | None = None) -> Plot:
+def pair_figure(table: Table, x: str, y: str, by: str | None, given: str) -> Plot:
+    """`given` is what the test held fixed, in words."""
+    plot = _panels(table, x, y, by)
+    if given:
+        caution = f"These are the values as they stand. The test held fixed {given}, and may differ in shape."
+        plot.figure.suptitle(
+            wrapped(caution, 10 * int(plot.figure.get_figwidth())), fontsize="small", **PLAIN
+        )
+    return plot
+
+
+def _panels(table: Table, x: str, y: str, by: str | None) -> Plot:
     scale = pair_scales(table, x, y)
     scene = pair_scene(table, x, y, scale)
     if not scene.has_density or any(variable.labels for variable in scene.variables):

@@ -214,7 +214,7 @@ class Collector:
 
 @cache
 def _cell_pvalues() -> Floats:
-    return np.exp(-STEP * np.arange(CELLS))
+    return np.asarray(np.exp(-STEP * np.arange(CELLS)))
 
 
 def _score(kept: Array, by: str) -> Floats:

@@ -1,4 +1,4 @@
-"""Counting one variable's table against sixteen partners that have at most sixteen bins and no common one.
+"""Counting one variable's table against 32 partners that have at most sixteen bins and no common one.
 
 A row of the panel has sixteen bits for each partner, with a 1 for its bin. Carry-save adders (Harley and
 Seal) sum the rows in one bin of x into eight planes, each holding one binary digit of every count.
@@ -10,7 +10,7 @@ from covary.data.arrays import Array, Ints
 from covary.dependence.binned import Binned, bin_count, bin_span
 from covary.dependence.binning import BINS
 from covary.numerics.jit import subroutine
-from covary.numerics.lanes import LaneArray, Words, like, one_lane, to_singles
+from covary.numerics.lanes import WIDE, LaneArray, Words, like, one_lane, to_pairs, to_singles
 
 # The most rows, in whole groups of eight, whose counts fit in eight planes.
 _PER_PASS = 248
@@ -18,11 +18,11 @@ _PER_PASS = 248
 
 @subroutine
 def mark_rows(binned: Binned, panel: Ints, marks: LaneArray) -> None:
-    """Write the panel's bits. `marks` has a row more than the table, which stays empty."""
+    """Write the panel's bits, with its two halves interleaved. `marks` has a last row that stays empty."""
     for row in range(len(marks)):
         marks[row] = like(marks, 0)
     for lane in range(len(panel)):
-        own = one_lane(marks, lane)
+        own = one_lane(marks, 2 * (lane % WIDE) + lane // WIDE)
         for b in range(bin_count(binned, panel[lane])):
             start, stop = bin_span(binned, panel[lane], b)
             for row in binned.rows[start:stop]:
@@ -31,15 +31,20 @@ def mark_rows(binned: Binned, panel: Ints, marks: LaneArray) -> None:
 
 @subroutine
 def count_dense(binned: Binned, x: int, marks: LaneArray, out: LaneArray) -> None:
-    """Fill `out[bin of x, bin of y]` in float32."""
+    """Fill `out[half of the panel, bin of x, bin of y]` in float32."""
     for a in range(BINS):
         start, stop = bin_span(binned, x, a)
         for first in range(start, stop, _PER_PASS):
             planes = _transposed(_planes(binned.rows, first, min(first + _PER_PASS, stop), marks))
             for b in range(8):
-                low, high = to_singles(planes[b] & 0xFF), to_singles(planes[b] >> 8)
-                out[a, b] = low if first == start else out[a, b] + low
-                out[a, b + 8] = high if first == start else out[a, b + 8] + high
+                four = to_pairs(planes[b])
+                for byte in range(4):
+                    counts, half, place = (
+                        to_singles((four >> (8 * byte)) & 0xFF),
+                        byte // 2,
+                        b + 8 * (byte % 2),
+                    )
+                    out[half, a, place] = counts if first == start else out[half, a, place] + counts
 
 
 @subroutine

@@ -9,7 +9,6 @@ from covary.screening.job import Job
 from covary.screening.plan import plan_tiles
 from covary.screening.progress import Checkpoint, Progress
 from covary.screening.running import run_tiles, runner_for
-from covary.screening.tester import Tester
 
 
 class Place(NamedTuple):
@@ -40,9 +39,7 @@ def finish(
         guesses[at] = collector.guess
         return collector.bars_with(guesses[at])
 
-    # Ranks are half of the binned data, and no tile needs them.
-    tester = Tester(job.binned._replace(ranks=job.binned.ranks[:0]), job.strata, place.on_gpu)
-    with runner_for(tester, max(min(place.workers, len(tiles)), 1), place.client) as runner:
+    with runner_for(job.tester(place.on_gpu), max(min(place.workers, len(tiles)), 1), place.client) as runner:
         for at, findings in run_tiles(
             runner, {at: tile for at, tile in enumerate(tiles) if at not in state.done}, bars
         ):

@@ -78,7 +78,7 @@ class DeviceSieve:
     ) -> tuple[int, Survivors]:
         xp, xs = self.xp, tile.xs[part]
         observed = self._count(x, y)
-        statistics, rho, fitted = self._statistics(observed, x, y)
+        statistics, rho = self._statistics(observed, x, y)
         after = xp.arange(len(tile.ys)) + (0 if tile.triangular else len(tile.xs))
         wanted = xp.arange(part.start, part.stop)[:, None] < after
         complete = wanted & x.complete[:, None] & y.complete[None, :]
@@ -89,7 +89,7 @@ class DeviceSieve:
             low, high = self._evidence(statistics)
             cell = xp.astype(xp.clip(high / STEP, 0.0, CELLS - 1.0), xp.int64)
             sure = even & (low >= xp.astype(cell, xp.float64) * STEP) & (high < len(self._strata.of_row) - 1)
-            nats, normalized, unexplained = self._ceilings(observed, fitted, rho, x, y)
+            nats, normalized, unexplained = self._ceilings(observed, rho, x, y)
             nonlinear = xp.where(
                 self._plainly_monotone(statistics, x, y), unexplained, unexplained + NOT_MONOTONE
             )
@@ -117,11 +117,10 @@ class DeviceSieve:
             total += one_hot(x, rows) @ one_hot(y, rows).T
         return xp.permute_dims(xp.reshape(total, (*x.inverse.shape, *y.inverse.shape)), (0, 2, 1, 3))
 
-    def _statistics(self, observed: Any, x: Columns, y: Columns) -> tuple[list[Any], Any, Any]:
-        """As `fill_statistics`, with the monotone component and the counts that MI is measured against."""
-        xp, strata = self.xp, x.spread.shape[1]
-        expected = x.counts[:, None, :strata, :].mT @ y.shares[None, :, :strata, :]
-        fitted = x.counts[:, None, ...].mT @ y.shares[None, ...] if x.counts.shape[1] > strata else expected
+    def _statistics(self, observed: Any, x: Columns, y: Columns) -> tuple[list[Any], Any]:
+        """As `fill_statistics`, with the monotone component."""
+        xp = self.xp
+        fitted = x.counts[:, None, ...].mT @ y.shares[None, ...]
         excess = xp.astype(observed, xp.float64) - fitted
         by_y = x.scores[:, None, ...] @ excess
         components = by_y @ y.scores[None, ...].mT
@@ -137,7 +136,7 @@ class DeviceSieve:
             mean = (x.spread[..., x_reach] * x.spread[..., PER_FREEDOM]) @ y.spread[..., y_reach].T
             scaled = squares * _freedom(x, y, block) / xp.clip(mean, 1e-14, None)
             statistics.append(xp.where(mean > 1e-14, scaled, 0.0))
-        return statistics, components[..., 0, 0], xp.maximum(fitted, 0.25 * expected)
+        return statistics, components[..., 0, 0]
 
     def _plainly_independent(self, statistics: list[Any], x: Columns, y: Columns, least: float) -> Any:
         """Uneven pairs that no block's chi-square tail makes significant; the deviance only raises p."""
@@ -172,22 +171,23 @@ class DeviceSieve:
             highs.append(xp.where(place < values.shape[1] - 2, found + error, math.inf))
         return reduce(xp.maximum, lows), reduce(xp.maximum, highs)
 
-    def _ceilings(self, observed: Any, fitted: Any, rho: Any, x: Columns, y: Columns) -> tuple[Any, Any, Any]:
+    def _ceilings(self, observed: Any, rho: Any, x: Columns, y: Columns) -> tuple[Any, Any, Any]:
         """Upper bounds on MI, on MI over the entropies, and on what correlation misses; see `ceiling`."""
         xp, rows = self.xp, len(self._strata.of_row)
         count = information_bins(rows)
         groups = [equal_part(2 * a + 1, BINS, count) for a in range(BINS)]
         merge = xp.asarray(1.0 * (np.arange(count)[:, None] == groups))
-        counts, means = (merge @ xp.astype(table, xp.float64) @ merge.T for table in (observed, fitted))
+        shares = [
+            xp.sum(side.counts[:, : side.spread.shape[1], :], axis=1) @ merge.T / rows for side in (x, y)
+        ]
+        counts = merge @ xp.astype(observed, xp.float64) @ merge.T
+        means = rows * shares[0][:, None, :, None] * shares[1][None, :, None, :]
         ratios = xp.clip(counts - 0.4737, 0.5615, None) / xp.clip(means, 1e-100, None)
         bias = xp.clip(xp.minimum(0.85 * means, 0.333 - 0.123 * means), 0.0, 0.263)
         nats = (
             xp.clip(xp.sum(counts * xp.log(ratios) - bias, axis=(-2, -1)) + count - 0.5, 0.0, None) / rows
             + _SLACK
         )
-        shares = [
-            xp.sum(side.counts[:, : side.spread.shape[1], :], axis=1) @ merge.T / rows for side in (x, y)
-        ]
         x_entropy, y_entropy = (-xp.sum(own * xp.log(xp.clip(own, 1e-100, None)), axis=1) for own in shares)
         correlation = 2 * xp.sin(math.pi / 6 * xp.clip(xp.abs(rho), 0.0, 0.999))
         unexplained = xp.clip(nats + 0.5 * xp.log1p(-(correlation**2)), 0.0, None)

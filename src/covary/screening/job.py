@@ -21,7 +21,7 @@ from covary.dependence.spearman import spearman
 from covary.dependence.strata import Strata, stratify
 from covary.screening.candidates import CANDIDATE, NOT_MONOTONE, open_bars
 from covary.screening.plan import Tile
-from covary.screening.tile import screen_tile
+from covary.screening.tester import Tester
 
 Keys = Key | Iterable[Key] | None
 
@@ -31,6 +31,7 @@ class Job:
     """A table in binned form, with all that is needed to test and describe its pairs.
 
     Attributes:
+        fine: See `Design`.
         names: The usable variables, which are the columns of `binned`.
         targets: The columns that every pair must include one of, if any.
         skipped: Why each other variable cannot be tested.
@@ -39,6 +40,7 @@ class Job:
 
     binned: Binned
     strata: Strata
+    fine: Strata
     names: tuple[str, ...]
     targets: Ints | None
     skipped: dict[str, str]
@@ -49,14 +51,19 @@ class Job:
     def column_of(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names)}
 
+    def tester(self, on_gpu: bool) -> Tester:
+        # Ranks are half of the binned data, and no tile needs them.
+        return Tester(self.binned._replace(ranks=self.binned.ranks[:0]), self.strata, self.fine, on_gpu)
+
     def test(self, pairs: Iterable[tuple[str, str]]) -> Array:
         """The candidates for some named pairs, without those that cannot be tested."""
-        partners: dict[int, list[int]] = {}
+        partners: dict[tuple[int, bool], list[int]] = {}
         for x, y in pairs:
             if x in self.column_of and y in self.column_of:
-                partners.setdefault(self.column_of[x], []).append(self.column_of[y])
-        tiles = [Tile(np.array([x]), np.array(ys), False) for x, ys in partners.items()]
-        found = [screen_tile(self.binned, self.strata, tile, open_bars()).candidates for tile in tiles]
+                kind = bool(self.binned.homogeneous[self.column_of[y]])
+                partners.setdefault((self.column_of[x], kind), []).append(self.column_of[y])
+        tiles = [Tile(np.array([x]), np.array(ys), False) for (x, _), ys in partners.items()]
+        found = [self.tester(on_gpu=False)(tile, open_bars()).candidates for tile in tiles]
         return np.concatenate([np.empty(0, CANDIDATE), *found])
 
     def describe(
@@ -117,8 +124,13 @@ def bin_held(held: Held, targets: list[str] | None, workers: int | None, read_at
     columns_wanted = None if targets is None else np.flatnonzero(pd.Index(names).isin(targets))
     if targets and not np.size(columns_wanted):  # type: ignore[arg-type]
         raise DataError(f"No target can be tested ({targets[0]!r}: {skipped[targets[0]]}).")
+    notes = held.table.notes
+    if design.doubtful:
+        notes += (
+            f"Held fixed as quantities, not as labels: {preview(design.doubtful)}. Labels must be text.",
+        )
     return Job(
-        binned, design.strata, tuple(names), columns_wanted, skipped, held.description, held.table.notes
+        binned, design.strata, design.fine, tuple(names), columns_wanted, skipped, held.description, notes
     )
 
 

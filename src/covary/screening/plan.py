@@ -50,7 +50,9 @@ def plan_tiles(
     # Even columns are scattered, so that each of their tiles is a fair sample.
     scattered = np.arange(len(even)) * 0.6180339887498949 % 1
     # Counting walks the rows of x, so the sparser variable goes there; and a panel is as slow as its widest.
-    order = np.lexsort((np.where(even, scattered, listed), binned.bins, gappy, even, binned.categorical))
+    order = np.lexsort(
+        (np.where(even, scattered, listed), binned.bins, gappy, even, binned.homogeneous, binned.categorical)
+    )
     chosen = np.ones(len(order), dtype=bool) if targets is None else np.isin(order, targets)
     even &= np.count_nonzero(even[order[chosen]]) * np.count_nonzero(even) >= 2 * _FEWEST_SIEVED
     work = listed.mean() + 100 * len(strata.sizes)
@@ -59,9 +61,11 @@ def plan_tiles(
     side = min(side, max(len(order) / np.sqrt(8 * workers), 2e4 / np.sqrt(work)))
 
     def cut(columns: Ints) -> list[Ints]:
-        """Blocks that are all even or all not."""
+        """Blocks whose columns are alike in being even, and in being homogeneous."""
         blocks = []
-        for run in np.split(columns, np.flatnonzero(np.diff(even[columns])) + 1):
+        for run in np.split(
+            columns, np.flatnonzero(np.diff(even[columns]) | np.diff(binned.homogeneous[columns])) + 1
+        ):
             most = _REMOTE_SIDE if remote else _SIEVED_SIDE if even[run].all() else _LARGEST_SIDE
             blocks += [run[span] for span in spans(len(run), max(int(min(side, most)) // WIDE, 1) * WIDE)]
         return blocks

@@ -13,7 +13,7 @@ import numpy as np
 from covary.data.arrays import Array, Bools, Ints
 from covary.dependence.binned import Binned, has_gaps
 from covary.dependence.binning import BINS
-from covary.dependence.blocks import BLOCKS, Tables, fill_by_y, fill_excess, fill_statistics
+from covary.dependence.blocks import Tables, as_tables, fill_by_y, fill_excess, fill_statistics
 from covary.dependence.ceiling import information_ceiling
 from covary.dependence.evidence import even_evidence
 from covary.dependence.margins import ALL, EVEN, ROWS, Margin, as_margin, copy_lane, margin_height
@@ -71,10 +71,10 @@ def sieve(
     binned: Binned, strata: Strata, null: NullCurves, tile: Tile, bars: Bars, histogram: Array
 ) -> Iterator[tuple[int, Survivors]]:
     """Batches of survivors, each valid until the next, with the number of pairs that were settled instead."""
-    rows, room = len(strata.of_row), _BATCH + WIDE * len(tile.xs)
+    rows, room = len(strata.of_row), _BATCH + 2 * WIDE * len(tile.xs)
     space = _Space(
-        aligned_zeros(3 + -(-len(tile.xs) // WIDE), margin_height(strata), BINS + 1, dtype=np.float32),
-        aligned_zeros(10, BINS + 1, BINS + 1, dtype=np.float32),
+        aligned_zeros(4 + -(-len(tile.xs) // WIDE), margin_height(strata), BINS + 1, dtype=np.float32),
+        aligned_zeros(11, BINS + 1, BINS + 1, dtype=np.float32),
         aligned_zeros(rows + 1, dtype=np.uint16),
         aligned_zeros(_NONLINEAR + 1, dtype=np.float32),
         np.zeros(rows, dtype=bool),
@@ -102,45 +102,46 @@ def _sieve(
 ) -> tuple[int, int, int]:
     """Take panels from `start` until a batch is full. Returns the next start and the two counts."""
     margins, squares, marks = as_lanes(space.margins), as_lanes(space.squares), as_lanes(space.marks)
-    pair = Tables(
-        squares[0], squares[1], squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
-    )
-    x, whole_y, shared_y = (
-        as_margin(margins[0], strata),
-        as_margin(margins[1], strata),
-        as_margin(margins[2], strata),
-    )
+    x, shared_y = as_margin(margins[0], strata), as_margin(margins[1], strata)
+    halves = as_margin(margins[2], strata), as_margin(margins[3], strata)
+    pairs = as_tables(squares[0], squares[2:]), as_tables(squares[1], squares[2:])
     for first in range(0, len(tile.xs) if start == 0 else 0, WIDE):
         panel = tile.xs[first : first + WIDE]
-        fill_margin(binned, panel, space.absent, strata, as_margin(margins[3 + first // WIDE], strata))
+        fill_margin(binned, panel, space.absent, strata, as_margin(margins[4 + first // WIDE], strata))
     settled = count = 0
-    facts, spare_squares = as_lanes(space.facts), squares[7:]
+    facts, spare_squares = as_lanes(space.facts), squares[8:]
     while start < len(tile.ys) and count <= _BATCH:
-        panel, panel_has_gaps = tile.ys[start : start + WIDE], False
-        fill_margin(binned, panel, space.absent, strata, whole_y)
-        mark_rows(binned, panel, marks)
-        for partner in panel:
+        both, panel_has_gaps = tile.ys[start : start + 2 * WIDE], False
+        panels = both[:WIDE], both[WIDE:]
+        for half in range(2):
+            fill_margin(binned, panels[half], space.absent, strata, halves[half])
+        mark_rows(binned, both, marks)
+        for partner in both:
             panel_has_gaps |= has_gaps(binned, partner)
-        for position in range(start + len(panel) - 1 if tile.triangular else len(tile.xs)):
-            column, y = tile.xs[position], whole_y
-            count_dense(binned, column, marks, pair.observed)
-            gappy, stored = panel_has_gaps or has_gaps(binned, column), margins[3 + position // WIDE]
-            if gappy:
-                y, xs = shared_y, tile.xs[position : position + 1]
-                fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
-            else:
+        for position in range(start + len(both) - 1 if tile.triangular else len(tile.xs)):
+            column, stored = tile.xs[position], margins[4 + position // WIDE]
+            count_dense(binned, column, marks, squares)
+            gappy = panel_has_gaps or has_gaps(binned, column)
+            if not gappy:
                 copy_lane(stored, position % WIDE, margins[0], strata, BINS, False)
-            fill_excess(pair, x, y, BINS, BINS, False)
-            if gappy:
-                fill_by_y(pair, x.scores, BINS, BINS)
-            else:
-                fill_by_y(pair, one_lane(as_margin(stored, strata).scores, position % WIDE), BINS, BINS)
-            fill_statistics(pair, x, y, BINS, BINS)
-            _measure(pair, x, y, bars, null, spare_squares, facts)
-            first = max(position + 1 - start, 0) if tile.triangular else 0
-            passed = _sort_out(column, panel, first, facts, pair.observed, bars, histogram, left, count)
-            settled, count = settled + len(panel) - first - passed, count + passed
-        start += WIDE
+            for half in range(2):
+                pair, panel, y = pairs[half], panels[half], shared_y if gappy else halves[half]
+                first = max(position + 1 - start - half * WIDE, 0) if tile.triangular else 0
+                if first >= len(panel):
+                    continue
+                if gappy:
+                    xs = tile.xs[position : position + 1]
+                    fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
+                fill_excess(pair, x, y, BINS, BINS, False)
+                if gappy:
+                    fill_by_y(pair, x.scores, BINS, BINS)
+                else:
+                    fill_by_y(pair, one_lane(as_margin(stored, strata).scores, position % WIDE), BINS, BINS)
+                fill_statistics(pair, x, y, BINS, BINS)
+                _measure(pair, x, y, bars, null, spare_squares, facts)
+                passed = _sort_out(column, panel, first, facts, pair.observed, bars, histogram, left, count)
+                settled, count = settled + len(panel) - first - passed, count + passed
+        start += 2 * WIDE
     return start, settled, count
 
 

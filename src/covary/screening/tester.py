@@ -23,10 +23,13 @@ class Tester:
 
     binned: Binned
     strata: Strata
+    fine: Strata
     on_gpu: bool
     _sieve: "DeviceSieve | None" = None
 
     def __call__(self, tile: Tile, bars: Bars) -> Findings:
+        if self.fine is not self.strata and not self.binned.homogeneous[[tile.xs[0], tile.ys[0]]].any():
+            return screen_tile(self.binned, self.fine, tile, bars)
         # Categorical variables are few, and may have too many levels for the device's tables.
         if not self.on_gpu or self.binned.categorical[[*tile.xs, *tile.ys]].any():
             return screen_tile(self.binned, self.strata, tile, bars)

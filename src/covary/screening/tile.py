@@ -9,7 +9,7 @@ import numpy as np
 from covary.data.arrays import Array, Bools, Floats, Ints
 from covary.dependence.binned import Binned, bin_count, has_gaps
 from covary.dependence.binning import BINS, FEWEST_ROWS
-from covary.dependence.blocks import BLOCKS, Tables, fill_by_y, fill_excess, fill_statistics
+from covary.dependence.blocks import as_tables, fill_by_y, fill_excess, fill_statistics
 from covary.dependence.deviance import Scratch
 from covary.dependence.effect import CellTerms, Merged, cell_terms
 from covary.dependence.evidence import fill_evidence
@@ -133,9 +133,7 @@ def _screen_tile(
         as_lanes(space.by_stratum),
     )
     one_hot, spare, evidence = as_lanes(space.one_hot), as_lanes(space.spare), space.spare[2]
-    pair = Tables(
-        squares[0], squares[1], squares[2], squares[3], squares[4], squares[5], squares[6, 0, :BLOCKS]
-    )
+    pair = as_tables(squares[0], squares[1:])
     work = Scratch(squares[7], squares[8], squares[9], by_stratum[0], by_stratum[1], by_stratum[2])
     merged = Merged(space.groups, space.cells, as_lanes(space.cell_vectors), space.fitted)
     x, whole_y, shared_y = (
