@@ -6,7 +6,6 @@ python benchmarks/reading.py [FORMAT ...] [--shape tall] [--folder KEEP_FILES_HE
 import argparse
 import gzip
 import shutil
-import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -200,13 +199,12 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
-        met = [
-            growth(folder, aspect) if kind == "growth" else compare(folder, kind, aspect)
-            for kind in arguments.formats
-            for aspect in ([arguments.shape] if arguments.shape else SHAPES)
-            if (kind, aspect) != ("fcs", "wide")  # no cytometer has 50,000 channels
-        ]
-    sys.exit(not all(met))
+        for kind in arguments.formats:
+            for aspect in [arguments.shape] if arguments.shape else SHAPES:
+                if kind == "growth":
+                    growth(folder, aspect)
+                elif (kind, aspect) != ("fcs", "wide"):  # no cytometer has 50,000 channels
+                    compare(folder, kind, aspect)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from covary.data.arrays import Array, Bools, Floats, Ints, Matrix
 from covary.data.errors import DataError
-from covary.data.pieces import column_groups
+from covary.data.pieces import column_groups, stored
 from covary.data.table import Table
 from covary.dependence.binning import Column, bin_column
 from covary.dependence.detrending import Detrender
@@ -92,9 +92,10 @@ def bin_table(
     total, detrender = table.shape[0], Detrender(design) if design.holds_anything else None
 
     def bin_block(values: Matrix, names: Sequence[str], block: slice) -> list[Column | str]:
-        binned = []
-        for name, (rows, column) in zip(names[block], _columns(values[:, block]), strict=True):
-            if np.isinf(column).any():
+        binned, part = [], values[:, block]
+        any_infinite = np.isinf(stored(part)).any()
+        for name, (rows, column) in zip(names[block], _columns(part), strict=True):
+            if any_infinite and np.isinf(column).any():
                 raise DataError(
                     f"Variable {name!r} has infinite values. Make them missing to leave them out; if they "
                     "come from the log of zero, use log1p or the unlogged values."

@@ -53,7 +53,8 @@ def read_matrix_market(source: Source, options: Options) -> Table:
             raise DataError(f"It is truncated: it claims {entries:,} entries in {source.size:,} bytes.")
         check_memory(32 * entries)
         matrix = mmread(_complete(source), spmatrix=False)
-    fields = list(zip(*(line.split("\t") for line in features), strict=False))
+    width = min(min((line.count("\t") for line in features), default=0) + 1, 3)
+    fields = [[line.split("\t")[at] for line in features] for at in range(width)]
     namings = {"symbols": fields[min(1, len(fields) - 1)], "ids": fields[0]}
     kinds = fields[2] if len(fields) > 2 else ()
     return _table(sparse.csr_array(matrix.T), barcodes, namings, kinds, options)
