@@ -123,3 +123,10 @@ def test_list_of_names(tmp_path):
     assert cv.read_names(path) == ["CD4", "01005", "CD8 B"]
     path.write_text("CD4, CD8\n")
     assert cv.read_names(path) == ["CD4", "CD8"]
+
+
+@pytest.mark.parametrize("negative", ["(1.5)", "1.5-"])
+def test_accounting_negatives_do_not_make_a_column_text(read_text, negative):
+    rows = "".join(f"{at},{negative if at else 2.5}\n" for at in range(8))
+    with pytest.raises(cv.DataError, match="line 3"):
+        read_text(f"a,b\n{rows}".encode())
