@@ -57,8 +57,8 @@ class Depth:
 def find_depth(values: Matrix, numeric: Sequence[bool], annotations: pd.DataFrame | None) -> Depth | None:
     """The depth of sequencing data, or None for any other kind."""
     genes = np.asarray(numeric, dtype=bool)
-    found = None
-    if genes.sum() >= _FEWEST_GENES and values.shape[0] > 0:
+    found, unlog = None, None
+    if has_genes := genes.sum() >= _FEWEST_GENES and values.shape[0] > 0:
         unlog = as_counts(values)
         found = _from_counts(values, genes, unlog) if unlog else _from_normalised(values, genes)
         if found is None and unlog is None and _is_nonnegative_with_zeros(values):
@@ -67,7 +67,9 @@ def find_depth(values: Matrix, numeric: Sequence[bool], annotations: pd.DataFram
         if str(name).lower() in _RECORDED and pd.api.types.is_numeric_dtype(column):
             totals = column.to_numpy(dtype=np.float64, na_value=np.nan)
             matrix_is_whole = found is not None and np.allclose(found.totals, totals, rtol=0.05)
-            return found if matrix_is_whole else Depth(totals, totals, str(name), as_counts(values))
+            if matrix_is_whole:
+                return found
+            return Depth(totals, totals, str(name), unlog if has_genes else as_counts(values))
     return found
 
 

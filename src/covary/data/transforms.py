@@ -11,7 +11,7 @@ from scipy import sparse
 
 from covary.data.adapter import as_table
 from covary.data.arrays import Array, Bools, Data, Floats, Matrix
-from covary.data.depth import Scaling
+from covary.data.depth import Scaling, Unlog
 from covary.data.errors import DataError, check_choice
 from covary.data.matching import match_names, no_match
 from covary.data.names import Key, preview
@@ -21,7 +21,12 @@ from covary.data.table import Table
 Scale: TypeAlias = Literal["log10", "log2", "log1p", "arcsinh"]
 
 _FUNCTIONS = {"log10": np.log10, "log2": np.log2, "log1p": np.log1p, "arcsinh": np.arcsinh}
-_INVERSES = {"log2": np.exp2, "log1p": np.expm1, "arcsinh": np.sinh}
+_INVERSES: dict[str, Unlog] = {
+    "log10": partial(np.power, 10.0),
+    "log2": np.exp2,
+    "log1p": np.expm1,
+    "arcsinh": np.sinh,
+}
 # A logarithm may lose a few stray values. Losing more would change what the data say.
 _MOST_LOST, _MOST_LOST_FROM_ONE = 0.05, 0.5
 _MASS_CYTOMETRY_COFACTOR, _FLOW_COFACTOR = 5.0, 150.0
@@ -75,7 +80,7 @@ def _scaled(scale: Scale, unit: float, values: Array) -> Array:
 
 
 def _unscaled(scale: Scale, unit: float, values: Array) -> Array:
-    return np.asarray(unit * (10.0**values if scale == "log10" else _INVERSES[scale](values)))
+    return np.asarray(unit * _INVERSES[scale](values))
 
 
 def normalise(data: Data, *, total: float | None = None) -> Table:

@@ -8,6 +8,10 @@ from covary.numerics.jit import subroutine
 from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
 from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, largest, like, maximum, minimum
 
+#: exp(digamma(c)) is `AT_ONE` at 1, and below c - `LAG` from 2 on.
+AT_ONE, LAG = 0.5615, 0.4737
+#: The least of RISE m, PLATEAU and START - FALL m lies just under m E1(m).
+RISE, PLATEAU, START, FALL = 0.85, 0.263, 0.333, 0.123
 #: `information_bins` gives at least `count` from `_FEWEST_ROWS[count]` rows.
 _FEWEST_ROWS = tuple(
     next(rows for rows in range(1, 2000) if information_bins(rows) >= count) for count in range(BINS + 1)
@@ -73,20 +77,19 @@ def _sum_of_logs(totals: LaneArray, count: int) -> Lanes:
 
 @subroutine
 def _observed_terms(observed: LaneArray, count: int) -> Lanes:
-    """At least the sum of c digamma(c): exp(digamma(c)) is 0.5615 at 1, and below c - 0.4737 from 2 on."""
+    """At least the sum of c digamma(c)."""
     total = like(observed, 0.0)
     for a in range(count):
         in_row = like(observed, 0.0)
         for b in range(count):
-            in_row += observed[a, b] * rough_log(maximum(observed[a, b] - 0.4737, 0.5615))
+            in_row += observed[a, b] * rough_log(maximum(observed[a, b] - LAG, AT_ONE))
         total += in_row
     return total
 
 
 @subroutine
 def _bias(mean: Lanes) -> Lanes:
-    """Straight lines that lie just under m E1(m)."""
-    return maximum(minimum(minimum(0.85 * mean, 0.263), 0.333 - 0.123 * mean), 0.0)
+    return maximum(minimum(minimum(RISE * mean, PLATEAU), START - FALL * mean), 0.0)
 
 
 @subroutine

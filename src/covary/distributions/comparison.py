@@ -10,6 +10,7 @@ from covary.distributions.estimate import Estimate
 from covary.distributions.kde import KDE
 from covary.distributions.mixture import Mixture
 from covary.distributions.normal import Normal
+from covary.numerics.lattice import shuffled
 
 FEWEST_ROWS = 30
 _FOLDS, _ENOUGH_SCORED, _MOST_FITTED = 5, 1000, 4000
@@ -25,8 +26,7 @@ def held_out_likelihoods(values: Floats) -> dict[str, Estimate]:
 
     Small tables are cross-validated in five folds, and large ones need only the first.
     """
-    # Sorting first makes the folds independent of row order.
-    rows = np.random.default_rng(0).permutation(values[np.lexsort(values.T)])
+    rows = shuffled(values)
     fold_of, folds = np.arange(len(rows)) % _FOLDS, min(_FOLDS, -(-_ENOUGH_SCORED * _FOLDS // len(rows)))
     logs = {
         name: np.concatenate(

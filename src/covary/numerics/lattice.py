@@ -58,6 +58,11 @@ def uniform_points(dimensions: int, size: int = _DRAWS) -> Floats:
     return np.clip(points, 1e-16, 1 - 1e-16)
 
 
+def shuffled(points: Floats) -> Floats:
+    """The rows in a fixed random order, whatever order they came in."""
+    return np.random.default_rng(0).permutation(points[row_order(points[:, ::-1])])
+
+
 def row_order(points: Floats) -> Ints:
     """The order that sorts rows by their first value, then their second, and so on."""
     order = np.argsort(points[:, 0])

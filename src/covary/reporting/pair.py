@@ -18,6 +18,7 @@ from covary.dependence.information.estimators import mutual_information
 from covary.distributions.comparison import FEWEST_ROWS, held_out_likelihoods
 from covary.distributions.estimate import Estimate
 from covary.distributions.normality import normality
+from covary.numerics.lattice import shuffled
 from covary.plot.scales import LINEAR
 from covary.plot.variable import Variable
 from covary.reporting.story import paragraphs
@@ -133,7 +134,7 @@ def _with_models(summary: PairSummary, values: Floats) -> PairSummary:
     else:
         try:
             # Henze and Zirkler's test is quadratic in the rows, and a few thousand show any real departure.
-            rows = np.random.default_rng(0).permutation(values[np.lexsort(values.T)])[:5000]
+            rows = shuffled(values)[:5000]
             return replace(summary, normal_pvalue=normality(rows).pvalue, models=held_out_likelihoods(values))
         except DataError:
             reason = "the points lie on a line, or nearly"

@@ -10,6 +10,7 @@ from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.distributions.histogram import Histogram
+from covary.numerics.lattice import shuffled
 from covary.plot.arguments import pair_scene
 from covary.plot.scales import LINEAR
 from covary.plot.scene import Scene
@@ -29,8 +30,7 @@ def pair_view(table: Table, x: str, y: str) -> dict[str, Any]:
     except DataError as error:
         return {"error": str(error)}
     low, extent = scene.view[:, 0], np.ptp(scene.view, axis=1)
-    shown = scene.points[scene.in_view]
-    dots = np.random.default_rng(0).permutation(shown[np.lexsort(shown.T)])[: _MOST_DOTS * (not scene.tied)]
+    dots = shuffled(scene.points[scene.in_view])[: _MOST_DOTS * (not scene.tied)]
     return {
         "axes": [_axis(variable, cuts) for variable, cuts in zip(scene.variables, edges, strict=True)],
         "smooth": smooth,

@@ -123,13 +123,13 @@ class Collector:
 
     def _cut(self, count: int) -> float:
         """The score of the `count`-th best pair among those significant so far, if there are that many."""
+        if self.wishes.top_per_variable:
+            return -math.inf
         passes = self._cell_qvalues(self.tested) <= self.wishes.fdr
         scores = np.concatenate(
             [_score(batch, self.wishes.rank_by)[passes[_cells(batch["evidence"])]] for batch in self.batches]
         )
-        if len(scores) < count or self.wishes.top_per_variable:
-            return -math.inf
-        return float(np.partition(scores, -count)[-count])
+        return float(np.partition(scores, -count)[-count]) if len(scores) >= count else -math.inf
 
     def qvalues(self, evidence: Floats) -> Floats:
         """Benjamini-Hochberg q-values, at most 1% too high. NaN for p-values too large to be counted."""

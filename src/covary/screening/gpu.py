@@ -17,6 +17,7 @@ from covary.data.arrays import Array, Ints
 from covary.dependence.binned import Binned
 from covary.dependence.binning import BINS, equal_part
 from covary.dependence.blocks import BLOCKS, X_REACH, Y_REACH
+from covary.dependence.ceiling import AT_ONE, FALL, LAG, PLATEAU, RISE, START
 from covary.dependence.effect import information_bins
 from covary.dependence.margins import ALL, PER_FREEDOM, REACHES
 from covary.dependence.shape import RIVALS
@@ -182,8 +183,8 @@ class DeviceSieve:
         ]
         counts = merge @ xp.astype(observed, xp.float64) @ merge.T
         means = rows * shares[0][:, None, :, None] * shares[1][None, :, None, :]
-        ratios = xp.clip(counts - 0.4737, 0.5615, None) / xp.clip(means, 1e-100, None)
-        bias = xp.clip(xp.minimum(0.85 * means, 0.333 - 0.123 * means), 0.0, 0.263)
+        ratios = xp.clip(counts - LAG, AT_ONE, None) / xp.clip(means, 1e-100, None)
+        bias = xp.clip(xp.minimum(RISE * means, START - FALL * means), 0.0, PLATEAU)
         nats = (
             xp.clip(xp.sum(counts * xp.log(ratios) - bias, axis=(-2, -1)) + count - 0.5, 0.0, None) / rows
             + _SLACK

@@ -93,11 +93,13 @@ def screen(
         jobs, notes = prepare_groups(table, by, variables, targets, given, make_job)
     place = Place(workers, device == "gpu", client)
     states = [start(job, wishes, place) for job in jobs.values()]
-    saves: list[Checkpoint | None] = [None] * len(jobs)
+    saves: Sequence[Checkpoint | None] = [None] * len(jobs)
     if checkpoint is not None:
         digest = fingerprint(table, list(jobs.values()), wishes)
-        saves = [Checkpoint(Path(checkpoint).expanduser(), number, digest) for number in range(len(jobs))]
-        states = [save.resume(state) if save else state for save, state in zip(saves, states, strict=True)]
+        saves = files = [
+            Checkpoint(Path(checkpoint).expanduser(), number, digest) for number in range(len(jobs))
+        ]
+        states = [file.resume(state) for file, state in zip(files, states, strict=True)]
     advance = _counter(states, progress)
     results = []
     for job, state, save in zip(jobs.values(), states, saves, strict=True):
