@@ -13,7 +13,7 @@ from scipy import stats
 
 from covary.data.adapter import as_table
 from covary.dependence.binned import bin_table
-from covary.dependence.binning import BINS, FEWEST_ROWS, bin_column
+from covary.dependence.binning import BINS, FEWEST_ROWS
 from covary.dependence.blocks import X_REACH, Y_REACH
 from covary.dependence.margins import REACHES
 from covary.dependence.strata import stratify
@@ -43,7 +43,7 @@ def block_shape(curve, bins):
 
 def row_scores(rows):
     """(row, degree): orthonormal polynomials of the mid-rank of each row's bin."""
-    sizes = bin_column(None, np.arange(float(rows)), rows, False, None).lengths[:-1]
+    sizes = np.diff(bin_table(as_table(np.arange(float(rows))), stratify(None, rows), 1)[0].edges)[:-1]
     middles = np.repeat((2 * np.cumsum(sizes) - sizes) / rows - 1, sizes)
     return np.linalg.qr(np.polynomial.legendre.legvander(middles, len(sizes) - 1))[0][:, 1:]
 

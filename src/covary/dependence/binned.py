@@ -1,6 +1,7 @@
 """A whole table in binned form, which is all that the test needs of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,20 +13,30 @@ from covary.data.arrays import Array, Bools, Floats, Ints, Matrix
 from covary.data.errors import DataError
 from covary.data.pieces import column_groups, stored
 from covary.data.table import Table
-from covary.dependence.binning import Column, bin_column
+from covary.dependence.binning import Cut, cut_columns
 from covary.dependence.detrending import Detrender
+from covary.dependence.ranking import rank_columns
 from covary.dependence.strata import Design
 from covary.numerics.jit import subroutine
 from covary.numerics.threads import available_cores, spans, thread_map
 
-_BLOCK_ENTRIES = 500_000
+# Values in a block that stays in the processor's cache, and in one worker's share of a batch.
+_CACHED, _BATCHED = 60_000, 2_000_000
 
 
 class Binned(NamedTuple):
-    """The fields of every `Column`, end to end.
+    """Binned variables, end to end. A value that fills over half the rows is a *common* bin, and unlisted.
 
-    Bin `a` of column `c` lists `rows[edges[first[c] + a] : edges[first[c] + a + 1]]`, and the rows without a
-    value follow as one more bin.
+    Bin `a` of column `c` lists `rows[edges[first[c] + a] : edges[first[c] + a + 1]]`, in ascending order of
+    value, and the rows without a value follow as one more bin.
+
+    Attributes:
+        ranks: Twice the mid-rank of each of `rows`.
+        common: Each column's common bin, or -1.
+        common_rank: Twice its mid-rank.
+        categorical: Whether the bins are unordered levels.
+        homogeneous: Whether the bins have the same shares in every stratum.
+        peak: The density of the central half over that of its flanks: 1 if uniform, 1.7 if normal.
     """
 
     rows: Array
@@ -83,67 +94,59 @@ def flag_gaps(binned: Binned, column: int, flags: Bools, value: bool) -> None:
 
 
 def bin_table(
-    table: Table, design: Design, workers: int | None, read_at_once: int = 2**24
-) -> tuple[Binned | None, list[str], dict[str, str]]:
+    table: Table, design: Design, workers: int | None, read_at_once: int = 2**24, xp: Any = np
+) -> tuple[Binned, list[str], dict[str, str]]:
     """The usable variables in binned form, their names, and why each of the others was skipped.
 
-    A table that is still in its file is read in groups of columns that hold `read_at_once` values.
+    A table that is still in its file is read in groups of columns that hold `read_at_once` values. They are
+    sorted in the namespace `xp`.
     """
     total, detrender = table.shape[0], Detrender(design) if design.holds_anything else None
 
-    def bin_block(values: Matrix, names: Sequence[str], block: slice) -> list[Column | str]:
-        binned, part = [], values[:, block]
-        any_infinite = np.isinf(stored(part)).any()
-        for name, (rows, column) in zip(names[block], _columns(part), strict=True):
-            if any_infinite and np.isinf(column).any():
-                raise DataError(
-                    f"Variable {name!r} has infinite values. Make them missing to leave them out; if they "
-                    "come from the log of zero, use log1p or the unlogged values."
-                )
-            binned.append(bin_column(rows, column, total, name in table.levels, detrender))
-        return binned
+    def bin_block(values: Matrix, names: Sequence[str], block: slice) -> tuple[Cut, list[str]]:
+        part = values[:, block]
+        if np.isinf(stored(part)).any():
+            raise DataError(
+                f"Variable {names[block][(abs(part) == np.inf).nonzero()[1].min()]!r} has infinite values. "
+                "Make them missing to leave them out; if they come from the log of zero, use log1p or the "
+                "unlogged values."
+            )
+        categorical = np.array([name in table.levels for name in names[block]])
+        return cut_columns(rank_columns(xp, part), total, categorical, detrender)
 
-    joiner, outcomes = _Joiner(), []
+    joiner, reasons = _Joiner(), list[str]()
     for first, values in column_groups(table.values, read_at_once):
         values = sparse.csc_array(values) if sparse.issparse(values) else values
-        blocks = spans(values.shape[1], max(2, _BLOCK_ENTRIES * values.shape[1] // max(values.size, 1)))
-        with threadpool_limits(1) if detrender and len(blocks) > 1 else np.errstate():
+        per_column = max(values.size // values.shape[1], 1)
+        width = max((_CACHED if xp is np else _BATCHED) // per_column, 2)
+        blocks, per_worker = spans(values.shape[1], width), max(_BATCHED // (width * per_column), 2)
+        with threadpool_limits(1) if detrender and len(blocks) > 1 else nullcontext():
             # A few blocks at a time, so that the columns never exist twice over.
-            for batch in spans(len(blocks), 4 * (workers or available_cores())):
+            for batch in spans(len(blocks), per_worker * (workers or available_cores())):
                 done = thread_map(partial(bin_block, values, table.names[first:]), blocks[batch], workers)
-                outcomes += joiner.add([outcome for block in done for outcome in block])
+                joiner.add([cut for cut, _ in done])
+                reasons += [reason for _, in_block in done for reason in in_block]
         del values
-    named = dict(zip(table.names, outcomes, strict=True))
+    named = dict(zip(table.names, reasons, strict=True))
     usable = [name for name, reason in named.items() if not reason]
-    return joiner.joined() if usable else None, usable, {name: why for name, why in named.items() if why}
-
-
-def _columns(block: Matrix) -> Iterator[tuple[Array | None, Floats]]:
-    if sparse.issparse(block):
-        for start, stop in zip(block.indptr[:-1], block.indptr[1:], strict=True):
-            yield block.indices[start:stop], block.data[start:stop].astype(np.float64)
-    else:
-        yield from ((None, column) for column in np.array(block.T, dtype=np.float64, order="C"))
+    return joiner.joined(), usable, {name: why for name, why in named.items() if why}
 
 
 class _Joiner:
-    """Puts columns end to end. Resizing in place lets the system move the memory without copying it."""
+    """Puts blocks end to end. Resizing in place lets the system move the memory without copying it."""
 
     def __init__(self) -> None:
         self._rows, self._ranks = np.empty(0, np.uint32), np.empty(0, np.uint32)
         self._facts: list[tuple[Any, ...]] = []
 
-    def add(self, outcomes: Sequence[Column | str]) -> list[str]:
-        """Returns the reason why each was skipped, which is empty for those that were added."""
-        if columns := [outcome for outcome in outcomes if isinstance(outcome, Column)]:
-            start = len(self._rows)
-            for field, joined in enumerate((self._rows, self._ranks)):
-                joined.resize(start + sum(len(column.rows) for column in columns), refcheck=False)
-                np.concatenate([column[field] for column in columns], out=joined[start:])
-            self._facts += [column[2:] for column in columns]
-        return [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+    def add(self, cuts: Sequence[Cut]) -> None:
+        start = len(self._rows)
+        for field, joined in enumerate((self._rows, self._ranks)):
+            joined.resize(start + sum(len(cut.rows) for cut in cuts), refcheck=False)
+            np.concatenate([cut[field] for cut in cuts], out=joined[start:])
+        self._facts += [cut[2:] for cut in cuts]
 
     def joined(self) -> Binned:
-        lengths, *facts = zip(*self._facts, strict=True)
-        edges, first = np.cumsum(np.concatenate([[0], *lengths])), np.cumsum([0, *map(len, lengths)])
-        return Binned(self._rows, self._ranks, edges, first, *map(np.array, facts))
+        lengths, slots, *facts = zip(*self._facts, strict=True)
+        edges, first = (np.concatenate([[0], *sizes]).cumsum() for sizes in (lengths, slots))
+        return Binned(self._rows, self._ranks, edges, first, *map(np.concatenate, facts))

@@ -1,11 +1,12 @@
-"""Cutting one variable into bins by rank. Tied values always share a bin."""
+"""Cutting sorted variables into bins by rank. Tied values always share a bin."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from covary.data.arrays import Array, Floats
+from covary.data.arrays import Array, Bools, Floats, Ints
 from covary.dependence.detrending import Detrender
+from covary.dependence.ranking import Ranked
 from covary.numerics.jit import kernel, subroutine
 
 BINS = 16
@@ -13,106 +14,129 @@ FEWEST_ROWS = 4
 MOST_LEVELS = 256
 
 
-class Column(NamedTuple):
-    """One binned variable. A value that fills over half the rows is its *common* bin, and is not listed.
+class Cut(NamedTuple):
+    """Binned variables, end to end. The fields are those of `Binned`, but for two.
 
     Attributes:
-        rows: The listed rows in ascending order of value, then the rows without a value.
-        ranks: Twice the mid-rank of each of those rows.
-        lengths: How many of `rows` belong to each bin and, last, how many have no value.
-        common: The common bin, or -1.
-        common_rank: Twice its mid-rank.
-        categorical: Whether the bins are unordered levels.
-        homogeneous: Whether the bins have the same shares in every stratum.
-        peak: The density of the central half over that of its flanks: 1 if uniform, 1.7 if normal.
+        lengths: How many of `rows` belong to each bin of a variable and then to its gaps.
+        slots: How many `lengths` each variable has.
     """
 
     rows: Array
     ranks: Array
-    lengths: Array
-    common: int
-    common_rank: int
-    categorical: bool
-    homogeneous: bool
-    peak: float
+    lengths: Ints
+    slots: Ints
+    common: Ints
+    common_rank: Ints
+    categorical: Bools
+    homogeneous: Bools
+    peak: Floats
 
 
-def bin_column(
-    rows: Array | None, values: Floats, total: int, categorical: bool, detrender: Detrender | None
-) -> Column | str:
-    """The binned variable, or the reason why it cannot be tested.
+def cut_columns(
+    ranked: Ranked, total: int, categorical: Bools, detrender: Detrender | None
+) -> tuple[Cut, list[str]]:
+    """The variables that can be tested, and for every variable the reason why not, or "". Spoils `ranked`."""
+    homogeneous, raw = np.full(len(categorical), detrender is None), ranked.values
+    if detrender:
+        raw = raw.copy()
+        for column in np.flatnonzero(~categorical & (np.diff(ranked.starts) == total)):
+            span = slice(ranked.starts[column], ranked.starts[column + 1])
+            homogeneous[column] = detrender.rank_afresh(ranked.rows[span], ranked.values[span])
+    rows, ranks, lengths, (observed, bins, common, common_rank, usable), peak = _cut_all(
+        ranked, raw, total, categorical
+    )
+    reasons, kept = [""] * len(usable), usable > 0
+    for column in np.flatnonzero(~kept):
+        reasons[column] = _reason(observed[column], bins[column])
+    facts = (fact[kept] for fact in (bins + 1, common, common_rank, categorical, homogeneous, peak))
+    return Cut(rows, ranks, lengths, *facts), reasons
 
-    `values` belong to `rows`, and the rest of the `total` rows hold zero. With `rows=None` all are given.
-    """
-    if rows is not None:
-        rows, values = rows[values != 0], values[values != 0]
-        if 2 * len(values) >= total + np.isnan(values).sum():
-            values, rows = np.asarray(np.bincount(rows, values, total), np.float64), None
-    zeros, gaps = total - len(values), np.isnan(values)
-    observed = total - int(np.count_nonzero(gaps))
+
+def _reason(observed: int, bins: int) -> str:
     if observed < FEWEST_ROWS:
         return f"only {observed} values" if observed else "no values"
-    # NumPy's vectorised sort is not used on arrays that hold NaN.
-    order = np.argsort(values if observed == total else np.where(gaps, np.inf, values))
-    ascending = values[order[: observed - zeros]]
-    order = order if rows is None else rows[order].astype(np.int64)
-    peak, homogeneous = np.inf if zeros else _peak(ascending), detrender is None
-    if detrender and not categorical and not zeros and detrender.suits(ascending):
-        positions = detrender.positions(order[:observed], ascending)
-        again = np.argsort(positions)
-        order[:observed], ascending, homogeneous = order[again], positions[again], detrender.fills_bins
-    listed, ranks, lengths, common, common_rank = _cut(order, ascending, zeros, categorical)
-    bins = len(lengths) - 1
-    if bins < 2:
-        return "constant"
-    if categorical and bins > min(MOST_LEVELS, max(2, observed // 2)):
-        return f"text with {bins:,} different values"
-    peak = peak if common < 0 else np.inf
-    return Column(listed, ranks, lengths, common, common_rank, categorical, homogeneous, peak)
-
-
-def _peak(ascending: Floats) -> float:
-    last = len(ascending) - 1
-    low, lower, upper, high = (
-        ascending.item(at) for at in (last // 16, last // 4, ~(last // 4), ~(last // 16))
-    )
-    return (high - upper + lower - low) / (upper - lower) * 4 / 3 if upper > lower else np.inf
+    return "constant" if bins < 2 else f"text with {bins:,} different values"
 
 
 @kernel
+def _cut_all(
+    ranked: Ranked, raw: Floats, total: int, categorical: Bools
+) -> tuple[Array, Array, Ints, Ints, Floats]:
+    """`raw` is the values before any detrending. The facts are named where they are unpacked."""
+    width = len(categorical)
+    rows, ranks = np.empty(len(raw), dtype=np.uint32), np.empty(len(raw), dtype=np.uint32)
+    room = (BINS + 3) * width
+    for column in range(width):
+        room += total * categorical[column]
+    lengths, facts, peak = np.zeros(room, dtype=np.int64), np.zeros((5, width), np.int64), np.empty(width)
+    listed = slot = 0
+    for column in range(width):
+        start, stop = ranked.starts[column], ranked.starts[column + 1]
+        end, zeros = stop, total - (stop - start)
+        while end > start and raw[end - 1] == np.inf:
+            end -= 1
+        observed = facts[0, column] = end - start + zeros
+        if observed < FEWEST_ROWS:
+            continue
+        count, bins, common, facts[3, column] = _cut(
+            ranked.rows[start:stop], ranked.values[start:end], zeros, categorical[column],
+            rows[listed:], ranks[listed:], lengths[slot:],
+        )  # fmt: skip
+        facts[1, column], facts[2, column] = bins, common
+        peak[column] = _peak(raw[start:end]) if common < 0 else np.inf
+        if bins > 1 and not (categorical[column] and bins > min(MOST_LEVELS, max(2, observed // 2))):
+            facts[4, column], listed, slot = 1, listed + count, slot + bins + 1
+    return rows[:listed], ranks[:listed], lengths[:slot], facts, peak
+
+
+@subroutine
+def _peak(ascending: Floats) -> float:
+    last = len(ascending) - 1
+    low, lower = ascending[last // 16], ascending[last // 4]
+    upper, high = ascending[last - last // 4], ascending[last - last // 16]
+    return float((high - upper + lower - low) / (upper - lower) * 4 / 3 if upper > lower else np.inf)
+
+
+@subroutine
 def _cut(
-    order: Array, ascending: Floats, zeros: int, categorical: bool
-) -> tuple[Array, Array, Array, int, int]:
-    """`Column`'s first five fields. `zeros` further rows hold zero, and if there are any they are common."""
+    order: Ints, ascending: Floats, zeros: int, categorical: bool, rows: Array, ranks: Array, lengths: Ints
+) -> tuple[int, int, int, int]:
+    """Write one variable, of which `zeros` further rows hold zero.
+
+    Returns how many rows and bins that took, the common bin, and twice its mid-rank.
+    """
     given = len(ascending)
     observed = given + zeros
     first, last = _common_span(ascending, zeros)
     in_common = last - first + zeros
-    rows = np.empty(len(order) - (last - first), dtype=np.uint32)
-    ranks = np.zeros(len(rows), dtype=np.uint32)
-    lengths = np.zeros((given if categorical else BINS) + 3, dtype=np.int64)
     listed, bins, common = 0, 0, -1
     for side in range(2):
         # The values below the common one, then those above; with no common value, the first side has all.
         begin, end = (last, given) if side else (0, first)
         parts = _side_bins(end - begin, observed, in_common)
-        start, previous = begin, -1
+        start, next_part = begin, 0
         for stop in range(begin + 1, end + 1):
-            if stop < end and ascending[stop] == ascending[start]:
+            if stop < end and ascending[np.uint64(stop)] == ascending[np.uint64(start)]:
                 continue
-            part = start if categorical else equal_part(start + stop - 2 * begin, end - begin, parts)
-            bins += part != previous
-            lengths[bins - 1] += stop - start
-            for at in range(start, stop):
-                rows[listed], ranks[listed] = order[at], start + stop + 1 + 2 * side * zeros
+            twice_middle = start + stop - 2 * begin
+            # This is the least product that could reach the next part, and spares most rows a division.
+            if categorical or twice_middle * parts >= 2 * (end - begin) * next_part:
+                part = next_part if categorical else equal_part(twice_middle, end - begin, parts)
+                if part >= next_part:
+                    lengths[bins], bins, next_part = 0, bins + 1, part + 1
+            lengths[np.uint64(bins - 1)] += stop - start
+            for at in range(np.uint64(start), np.uint64(stop)):
+                rows[np.uint64(listed)] = order[at]
+                ranks[np.uint64(listed)] = start + stop + 1 + 2 * side * zeros
                 listed += 1
-            start, previous = stop, part
+            start = stop
         if side == 0 and in_common:
-            common, bins = bins, bins + 1
-    for at in range(given, len(order)):
-        rows[listed + at - given] = order[at]
+            lengths[bins], common, bins = 0, bins, bins + 1
     lengths[bins] = len(order) - given
-    return rows, ranks, lengths[: bins + 1], common, 2 * first + in_common + 1
+    for gap in range(given, len(order)):
+        rows[listed], ranks[listed], listed = order[gap], 0, listed + 1
+    return listed, bins, common, 2 * first + in_common + 1
 
 
 @subroutine

@@ -16,7 +16,8 @@ RISE, PLATEAU, START, FALL = 0.85, 0.263, 0.333, 0.123
 _FEWEST_ROWS = tuple(
     next(rows for rows in range(1, 2000) if information_bins(rows) >= count) for count in range(BINS + 1)
 )
-_GROUP = tuple(tuple(equal_part(2 * a + 1, BINS, count) for a in range(BINS)) for count in range(BINS + 1))
+#: [count, bin] which of `count` groups a bin is merged into.
+GROUP = tuple(tuple(equal_part(2 * a + 1, BINS, count) for a in range(BINS)) for count in range(BINS + 1))
 
 
 @subroutine
@@ -47,13 +48,13 @@ def _merged(totals: LaneArray, count: int, out: LaneArray) -> LaneArray:
     for group in range(count):
         out[group] = like(out, 0.0)
     for a in range(BINS):
-        out[_GROUP[count][a]] += totals[a]
+        out[GROUP[count][a]] += totals[a]
     return out
 
 
 @subroutine
 def _merged_cells(cells: LaneArray, count: int, out: LaneArray) -> LaneArray:
-    groups, start = _GROUP[count], 0
+    groups, start = GROUP[count], 0
     for stop in range(1, BINS + 1):
         if stop == BINS or groups[stop] != groups[start]:
             total = like(out, 0.0)

@@ -21,17 +21,20 @@ class Detrender:
     def __init__(self, design: Design) -> None:
         self._design = design
         sizes = design.strata.sizes
-        self.fills_bins = bool(sizes[sizes >= FULL_STRATUM].sum() >= 0.9 * sizes.sum())
+        self._fills_bins = bool(sizes[sizes >= FULL_STRATUM].sum() >= 0.9 * sizes.sum())
 
-    def suits(self, ascending: Floats) -> bool:
-        """Whether ties are rare. Detrending would order tied rows by the covariates, in every column."""
-        if not self._design.holds_anything or len(ascending) < 2:
+    def rank_afresh(self, rows: Array, values: Floats) -> bool:
+        """Reorder one sorted variable in place, if it has few ties. Returns whether it is now homogeneous."""
+        present = np.searchsorted(values, np.inf)
+        rows, values = rows[:present], values[:present]
+        if not _ties_are_rare(values):
             return False
-        others = np.diff(np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])) - 1
-        rows = len(ascending)
-        return bool(others.max() <= max(1, 0.03 * rows) and others @ (others + 1) <= 0.01 * rows**2)
+        positions = self._positions(rows, values)
+        order = np.argsort(positions)
+        rows[:], values[:] = rows[order], positions[order]
+        return self._fills_bins
 
-    def positions(self, rows: Array, ascending: Floats) -> Floats:
+    def _positions(self, rows: Array, ascending: Floats) -> Floats:
         """For `rows`, whose values are `ascending`: their new mid-ranks, as shares of their strata."""
         strata = self._design.strata
         residuals = _shares(np.zeros(len(rows), dtype=np.int64), 1, ascending)
@@ -61,6 +64,15 @@ class Detrender:
     @cached_property
     def _bases(self) -> list[tuple[Array, Floats]]:
         return _curve_bases(self._design, self._design.groups)
+
+
+def _ties_are_rare(ascending: Floats) -> bool:
+    """Detrending would order tied rows by the covariates, in every column."""
+    tied, rows = ascending[1:] == ascending[:-1], len(ascending)
+    if not tied.any():
+        return rows > 1
+    others = np.diff(np.flatnonzero(np.r_[True, ~tied, True])) - 1
+    return bool(others.max() <= max(1, 0.03 * rows) and others @ (others + 1) <= 0.01 * rows**2)
 
 
 def trend_remover(design: Design) -> Callable[[Floats], Floats]:

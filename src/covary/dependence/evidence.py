@@ -31,6 +31,7 @@ from covary.numerics.lanes import (
     like,
     maximum,
     minimum,
+    one_lane,
     rounded,
 )
 
@@ -119,23 +120,26 @@ def _fill_uneven(
 
 @subroutine
 def _uneven_evidence(x: Margin, y: Margin, lane: int, block: int, monotone: float, other: float) -> float:
-    # Few bins, like few rows, can show little but a trend.
-    fewest = min(lane_of(x.facts[ALL], lane), lane_of(y.facts[ALL], lane))
-    weight, best = max(monotone_weight(lane_of(x.facts[ROWS], lane)), 0.8 - 0.032 * fewest), 0.0
+    x_freedom, y_freedom, best = one_lane(x.facts, lane), one_lane(y.facts, lane), 0.0
     for chosen, statistic in ((0, monotone), (block, other)):
         if statistic > 0:
-            # With few bins several blocks are the same test, and pool their weights.
-            size, pooled = _block_size(x, y, lane, chosen), 0.0
-            for same in range(BLOCKS):
-                if _block_size(x, y, lane, same) == size:
-                    pooled += (1 - weight) * SHARES[same] if same else weight
-            best = max(best, chi_square_evidence(statistic, int(size[0] * size[1])) + math.log(pooled))
+            degrees = int(x_freedom[X_REACH[chosen]] * y_freedom[Y_REACH[chosen]])
+            weight = block_weight(x_freedom, y_freedom, x_freedom[ROWS], chosen)
+            best = max(best, chi_square_evidence(statistic, degrees) + math.log(weight))
     return best
 
 
 @subroutine
-def _block_size(x: Margin, y: Margin, lane: int, block: int) -> tuple[float, float]:
-    return lane_of(x.facts[X_REACH[block]], lane), lane_of(y.facts[Y_REACH[block]], lane)
+def block_weight(x_freedom: Floats, y_freedom: Floats, rows: float, block: int) -> float:
+    """A block's share of the error rate in an uneven pair, from each side's degrees of freedom by reach."""
+    # Few bins, like few rows, can show little but a trend.
+    monotone, pooled = max(monotone_weight(rows), 0.8 - 0.032 * min(x_freedom[ALL], y_freedom[ALL])), 0.0
+    size = x_freedom[X_REACH[block]], y_freedom[Y_REACH[block]]
+    # With few bins several blocks are the same test, and pool their weights.
+    for same in range(BLOCKS):
+        if (x_freedom[X_REACH[same]], y_freedom[Y_REACH[same]]) == size:
+            pooled += (1 - monotone) * SHARES[same] if same else monotone
+    return pooled
 
 
 @subroutine

@@ -29,6 +29,9 @@ ROWS, CATEGORICAL, HOMOGENEOUS, EVEN = range(ALL + 1, ALL + 5)
 # Positions in a row of `Margin.spread`, after the spread at each reach.
 PER_ROW, PER_FREEDOM = ALL + 1, ALL + 2
 _HEAD = 3 + DEGREES
+#: *Even* bins are close enough to an untied variable's to share its null distribution: their mean square is
+#: under `LUMPIEST` times its, and none is `THINNEST` times smaller.
+LUMPIEST, THINNEST = 1.301, 3.01
 
 
 class Margin(NamedTuple):
@@ -101,9 +104,8 @@ def complete_margin(margin: Margin, strata: Strata, bins: int) -> None:
     facts[ROWS] = rows
     for reach in range(ALL + 1):
         facts[reach] = maximum(minimum(occupied - 1.0, REACHES[reach] + facts[CATEGORICAL] * bins), 0.0)
-    # Even: close enough to the bins of an untied variable to share its null distribution.
     lumpiness = squares * minimum(rows, BINS) / (rows * rows)
-    even = if_positive(1.301 - lumpiness, if_positive(3.01 * BINS - rows * thinnest, 1.0, 0.0), 0.0)
+    even = if_positive(LUMPIEST - lumpiness, if_positive(THINNEST * BINS - rows * thinnest, 1.0, 0.0), 0.0)
     facts[EVEN] = even * facts[HOMOGENEOUS] * (1.0 - facts[CATEGORICAL])
     _fill_scores(margin, bins)
     _fill_spread(margin, strata, bins)

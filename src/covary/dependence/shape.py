@@ -48,7 +48,7 @@ def shape_of(
     peaks: tuple[float, float],
     work: Floats,
 ) -> int:
-    """One lane's position in `SHAPES`. `peaks` are those of the two `Column`s."""
+    """One lane's position in `SHAPES`. `peaks` are the two variables' `Binned.peak`."""
     if lane_of(x.facts[CATEGORICAL] + y.facts[CATEGORICAL], lane):
         return GROUPS
     components, observed = one_lane(pair.components, lane), one_lane(pair.observed, lane)

@@ -43,6 +43,11 @@ def to_host(array: Any) -> Array:
     return np.asarray(array.get() if hasattr(array, "get") else np.from_dlpack(array))
 
 
+def look_up(xp: Any, table: Any, places: Any) -> Any:
+    """`table[places]` for a vector; the standard takes only flat places."""
+    return xp.reshape(xp.take(table, xp.reshape(places, (-1,))), places.shape)
+
+
 def log_density_on_device(xp: Any, batches: tuple[Components, ...], points: Any) -> Any:
     """`Components.log_density` summed over batches of full rank, for (m, d) points in `xp`."""
     total = xp.full(points.shape[0], -np.inf, dtype=xp.float64)

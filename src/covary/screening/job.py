@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,16 +107,20 @@ def hold(table: Table, variables: Keys, targets: Keys, given: Data) -> tuple[Hel
     return held, wanted
 
 
-def bin_held(held: Held, targets: list[str] | None, workers: int | None, read_at_once: int = 2**24) -> Job:
+def bin_held(
+    held: Held, targets: list[str] | None, workers: int | None, read_at_once: int = 2**24, xp: Any = np
+) -> Job:
     rows, columns = held.table.shape
+    if not columns:
+        raise DataError("Two usable variables are needed, and the table has none.")
     if rows < FEWEST_ROWS:
         raise DataError(
             f"There are too few rows to test for dependence: {rows}, and at least {FEWEST_ROWS} are needed. "
             "Rows must be observations, and columns variables."
         )
     design = stratify(held.covariates, rows)
-    binned, names, skipped = bin_table(held.table, design, workers, read_at_once)
-    if binned is None or len(names) < 2:
+    binned, names, skipped = bin_table(held.table, design, workers, read_at_once, xp)
+    if len(names) < 2:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(skipped.items())[:3])
         raise DataError(
             f"Two usable variables are needed, and the table has {len(names)} among {columns:,}"

@@ -78,15 +78,14 @@ def screen(
     _check(fdr, {"top": top, "top_per_variable": top_per_variable, "workers": workers})
     check_choice("rank_by", rank_by, RANKINGS)
     check_choice("device", device, ("auto", "cpu", "gpu"))
-    if device == "gpu" and client is None:
-        gpu_namespace()
+    xp = gpu_namespace() if device == "gpu" and client is None else np
     table, wishes = as_table(data, in_pieces=True), Wishes(float(fdr), top, rank_by, top_per_variable)
     workers = workers or available_cores()
     variables, targets = (keys if keys is None else as_keys(keys) for keys in (variables, targets))
     width = len(variables or table.names) + (len(targets or ()) if variables else 0)
     aimed = min(len(targets or ()) or width, width)
     read_at_once = check_budget(table, width, aimed, wishes, workers, memory_limit(memory))
-    make_job = partial(bin_held, workers=workers, read_at_once=read_at_once)
+    make_job = partial(bin_held, workers=workers, read_at_once=read_at_once, xp=xp)
     if by is None:
         jobs, notes = {"": make_job(*hold(table, variables, targets, given))}, list[str]()
     else:

@@ -1,7 +1,7 @@
 """Testing a tile on one kind of device."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from covary.dependence.binned import Binned
@@ -25,17 +25,17 @@ class Tester:
     strata: Strata
     fine: Strata
     on_gpu: bool
-    _sieve: "DeviceSieve | None" = None
+    _sieves: "dict[bool, DeviceSieve]" = field(default_factory=dict)
 
     def __call__(self, tile: Tile, bars: Bars) -> Findings:
-        if self.fine is not self.strata and not self.binned.homogeneous[[tile.xs[0], tile.ys[0]]].any():
-            return screen_tile(self.binned, self.fine, tile, bars)
+        fine = self.fine is not self.strata and not self.binned.homogeneous[[tile.xs[0], tile.ys[0]]].any()
+        strata = self.fine if fine else self.strata
         # Categorical variables are few, and may have too many levels for the device's tables.
         if not self.on_gpu or self.binned.categorical[[*tile.xs, *tile.ys]].any():
-            return screen_tile(self.binned, self.strata, tile, bars)
+            return screen_tile(self.binned, strata, tile, bars)
         with _STARTING:
-            if self._sieve is None:
+            if fine not in self._sieves:
                 from covary.screening.gpu import DeviceSieve
 
-                self._sieve = DeviceSieve(gpu_namespace(), self.binned, self.strata)
-        return screen_tile(self.binned, self.strata, tile, bars, first_pass=self._sieve)
+                self._sieves[fine] = DeviceSieve(gpu_namespace(), self.binned, strata)
+        return screen_tile(self.binned, strata, tile, bars, first_pass=self._sieves[fine])
