@@ -62,10 +62,6 @@ class Bulk:
     def median(self) -> Floats:
         return np.array([tally.median for tally in self.tallies])
 
-    @property
-    def scale(self) -> Floats:
-        return np.array([tally.scale for tally in self.tallies])
-
 
 def require_spread(rows: Observations, cov: Floats) -> None:
     """Refuse rows that lie in a subspace, where no density exists to estimate."""

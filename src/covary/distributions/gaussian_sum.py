@@ -78,7 +78,7 @@ class GaussianSum(Distribution):
         return self._rebuilt([batch.marginal(kept) for batch in self._batches], self._names_at(kept))
 
     def _condition(self, kept: list[int], given: list[int], values: Floats) -> Distribution | None:
-        batches = [batch.condition(kept, given, values)[0] for batch in self._batches]
+        batches = [batch.condition(kept, given, values) for batch in self._batches]
         total = log_sum_exp(np.concatenate([batch.log_weights for batch in batches]))
         if not np.isfinite(total):
             return None

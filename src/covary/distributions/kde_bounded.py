@@ -58,7 +58,7 @@ class BoundedKDE(KDE):
         logs = np.full(len(points), -np.inf)
         for image in self._images():
             mirror = image.of(points[inside])
-            matters = self._log_ceiling(mirror, mirror) > logs[inside] + _NEGLIGIBLE
+            matters = self._log_falloff(mirror, mirror) + self._log_peak > logs[inside] + _NEGLIGIBLE
             if matters.any():
                 rows = inside[matters]
                 logs[rows] = np.logaddexp(logs[rows], self._open._logpdf(mirror[matters], exact=exact))
@@ -86,7 +86,7 @@ class BoundedKDE(KDE):
     def _condition(self, kept: list[int], given: list[int], values: Floats) -> Distribution | None:
         if (values < self._bounds[given, 0]).any() or (values > self._bounds[given, 1]).any():
             return None
-        parts = [self._kernels.condition(kept, given, image.of(values))[0] for image in self._images(given)]
+        parts = [self._kernels.condition(kept, given, image.of(values)) for image in self._images(given)]
         log_weights = np.concatenate([part.log_weights for part in parts])
         log_weights -= log_sum_exp(log_weights)
         scales = None if self._kernels.scales is None else np.tile(self._kernels.scales, len(parts))
@@ -164,12 +164,9 @@ class BoundedKDE(KDE):
         gaps = np.maximum(self._span[:, 0] - high, low - self._span[:, 1]).clip(0) / self._widest
         return -0.5 * np.square(gaps).max(axis=-1)  # type: ignore[no-any-return]
 
-    def _log_ceiling(self, low: Floats, high: Floats) -> Floats:
-        """At least the open estimate's log density anywhere in each box."""
-        return self._log_falloff(low, high) + self._log_peak
-
     @cached_property
     def _log_peak(self) -> float:
+        """At least the open estimate's log density anywhere."""
         return self._kernels.covariance.log_peak - self.dimensions * float(
             np.log(self._kernels.scale_column.min())
         )

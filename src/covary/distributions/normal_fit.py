@@ -146,7 +146,7 @@ def fit(
 
 
 def _checked_shrinkage(shrinkage: str | float | None) -> str | float:
-    if shrinkage is True or shrinkage == "ledoit-wolf":
+    if shrinkage is True:
         return "auto"
     if shrinkage in ("auto", "oas", None) or (isinstance(shrinkage, Real) and 0 <= float(shrinkage) <= 1):
         return shrinkage or 0.0

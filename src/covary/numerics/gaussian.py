@@ -48,19 +48,16 @@ class Components:
     def marginal(self, kept: Sequence[int]) -> "Components":
         return replace(self, means=self.means[:, list(kept)], covariance=self.covariance.take(kept))
 
-    def condition(
-        self, kept: Sequence[int], given: Sequence[int], values: Floats
-    ) -> tuple["Components", Floats]:
-        """Each component's distribution of `kept` where `given` equals `values`, and its log evidence.
+    def condition(self, kept: Sequence[int], given: Sequence[int], values: Floats) -> "Components":
+        """Each component's distribution of `kept` where `given` equals `values`.
 
-        The evidence is the component's own density at `values`. It is already added to the log weights
-        of the result, which are left for the caller to normalise.
+        Each weight is multiplied by the component's own density at `values`, and left unnormalised.
         """
         slopes, residual, known = self.covariance.regress(kept, given)
         expected = self.means[:, list(given)]
         evidence = self._log_kernels(known.squared_distance(expected, values), known)
         means = self.means[:, list(kept)] + (values - expected) @ slopes.T
-        return Components(means, residual, self.log_weights + evidence, self.scales), evidence
+        return Components(means, residual, self.log_weights + evidence, self.scales)
 
     def log_density(self, points: Floats) -> Floats:
         """The log of the weighted sum of the densities at (m, d) points: plain, and right in the tails."""
