@@ -60,7 +60,7 @@ class GaussianSum(Distribution):
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:
         if np.isfinite(self._support()).any():
             return super()._sample(n, rng)
-        weights = np.exp(np.concatenate([batch.log_weights for batch in self._batches]))
+        weights = np.exp(self._log_weights)
         chosen = np.repeat(np.arange(len(weights)), rng.multinomial(n, weights / weights.sum()))
         return self._draw(rng.permutation(chosen), rng.standard_normal((n, self.dimensions)))
 
@@ -126,19 +126,17 @@ class GaussianSum(Distribution):
             return super()._quantile(shares)
         return sum_quantiles([coarsened(batch) for batch in self._batches], shares)
 
+    @property
+    def _log_weights(self) -> Floats:
+        return np.concatenate([batch.log_weights for batch in self._batches])
+
     @cached_property
     def _winding(self) -> tuple[Ints, Floats]:
         """An order of the components, and their cumulative weights in it."""
-        single = len(self._batches) == 1
-        log_weights = np.concatenate([batch.log_weights for batch in self._batches])
+        single, log_weights = len(self._batches) == 1, self._log_weights
         order = winding_order(self._batches[0].means) if single else np.arange(len(log_weights))
         cumulative = np.cumsum(np.exp(log_weights[order]))
         return order, cumulative / cumulative[-1]
-
-    @cached_property
-    def _cumulative_weights(self) -> Floats:
-        cumulative = np.cumsum(np.exp(np.concatenate([batch.log_weights for batch in self._batches])))
-        return cumulative / cumulative[-1]  # type: ignore[no-any-return]
 
 
 def _enclosed(edges: Floats, tails: bool, batch: Components) -> Floats:

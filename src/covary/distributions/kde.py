@@ -197,11 +197,10 @@ class KDE(GaussianSum):
         if self._equal and count <= _TYPICAL_CENTRES:
             return slice(None)
         uniform = np.arange(0.5, _TYPICAL_CENTRES) * (np.sqrt(5) - 1) / 2 % 1
-        return (
-            (uniform * count).astype(int)
-            if self._equal
-            else np.searchsorted(self._cumulative_weights, uniform)
-        )
+        if self._equal:
+            return (uniform * count).astype(int)
+        cumulative = np.cumsum(np.exp(self._kernels.log_weights))
+        return np.searchsorted(cumulative / cumulative[-1], uniform)
 
     @cached_property
     def _origin(self) -> Floats:

@@ -95,7 +95,7 @@ class Mixture(GaussianSum):
 
     @cached_property
     def weights(self) -> Floats:
-        return arguments.frozen(np.exp([batch.log_weights[0] for batch in self._batches]))
+        return arguments.frozen(np.exp(self._log_weights))
 
     def responsibilities(self, points: Data) -> Floats:
         """The probability that each point came from each component, along a last axis."""
@@ -156,7 +156,7 @@ class Mixture(GaussianSum):
 
     def _state(self) -> dict[str, Any]:
         return {
-            "log_weights": np.concatenate([batch.log_weights for batch in self._batches]),
+            "log_weights": self._log_weights,
             "means": np.vstack([batch.means for batch in self._batches]),
             "covs": np.array([batch.covariance.matrix for batch in self._batches]),
             "fit": None if self._selection is None else self._selection._asdict(),
