@@ -32,11 +32,11 @@ class Distribution(Hooks):
 
     @cached_property
     def mean(self) -> Floats:
-        return arguments.frozen(self._moments()[0])
+        return arguments.frozen(self._mean_and_cov[0])
 
     @cached_property
     def cov(self) -> Floats:
-        return arguments.frozen(self._moments()[1])
+        return arguments.frozen(self._mean_and_cov[1])
 
     @cached_property
     def sd(self) -> Floats:
@@ -194,6 +194,10 @@ class Distribution(Hooks):
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+    @cached_property
+    def _mean_and_cov(self) -> tuple[Floats, Floats]:
+        return self._moments()
 
     def _on_device(self, xp: Any, points: Any) -> Floats:
         """The log density at points in an array on a GPU, as another."""

@@ -122,17 +122,13 @@ class BoundedKDE(KDE):
     def _polygon_probability(self, polygon: Polygon) -> tuple[float, float]:
         return Distribution._polygon_probability(self, polygon)
 
-    def _moments(self) -> tuple[Floats, Floats]:
-        return self._folded_moments
-
     def _details(self) -> dict[str, str]:
         return {
             **super()._details(),
             "bounds": ", ".join(f"{low:g} to {high:g}" for low, high in self._bounds),
         }
 
-    @cached_property
-    def _folded_moments(self) -> tuple[Floats, Floats]:
+    def _moments(self) -> tuple[Floats, Floats]:
         tilt = self.bandwidth_matrix / np.outer(self.bandwidth, self.bandwidth) - np.eye(self.dimensions)
         bounded = np.isfinite(self._bounds).any(axis=1)
         steepest = np.abs(tilt[np.ix_(bounded, bounded)]).max()
