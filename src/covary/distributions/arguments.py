@@ -132,6 +132,11 @@ def unnamed(names: Sequence[str]) -> bool:
     return tuple(names) in (default_names(len(names)), tuple(map(str, range(len(names)))))
 
 
+def named(names: Sequence[str], chosen: Iterable[bool]) -> str:
+    """The names that a mask chooses, for a message."""
+    return preview([name for name, wanted in zip(names, chosen, strict=True) if wanted])
+
+
 def _casting(values: Any) -> Any:
     return "safe" if np.iscomplexobj(values) else "unsafe"
 

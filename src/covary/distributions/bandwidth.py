@@ -8,7 +8,7 @@ import numpy as np
 from covary.data.arrays import Floats
 from covary.data.errors import DataError, check_choice
 from covary.data.names import preview
-from covary.distributions.arguments import as_finite
+from covary.distributions.arguments import as_finite, named
 from covary.distributions.bandwidth_search import Search, reference_factor
 from covary.distributions.bulk import Bulk, require_spread
 from covary.distributions.kde_pilot import Pilot, is_affordable
@@ -38,7 +38,7 @@ def given_bandwidth(bandwidth: Any, names: Sequence[str]) -> Covariance:
         numbers = np.diag(np.broadcast_to(np.maximum(numbers, 0) ** 2, width))
     kernel = Covariance(numbers, names)
     if kernel.singular:
-        flat = preview([name for name, bad in zip(names, kernel.degenerate, strict=True) if bad])
+        flat = named(names, kernel.degenerate)
         raise DataError(f"bandwidth= must be above zero in every direction, but is not for {flat}.")
     return kernel
 

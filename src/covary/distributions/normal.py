@@ -125,7 +125,7 @@ class Normal(GaussianSum, FitResults):
     def precision(self) -> Floats:
         """The inverse of the covariance."""
         if self._covariance.singular:
-            tied = preview(self._names_at(np.flatnonzero(self._covariance.degenerate).tolist()))
+            tied = arguments.named(self.names, self._covariance.degenerate)
             raise DataError(
                 f"The covariance has no inverse: {tied} are constant or exactly related. Drop one."
             )

@@ -13,6 +13,7 @@ from scipy import special
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError, check_choice
 from covary.data.names import positions, preview
+from covary.distributions.arguments import named
 from covary.distributions.normal_gaps import GappedRows, shrunk
 from covary.distributions.normal_inference import Fit
 from covary.distributions.observations import Observations, as_observations
@@ -140,7 +141,7 @@ def fit(
     elif record.biased and totals.complete is not None:
         record = replace(record, log_likelihood=n * covariance.mean_log_density(mean, totals.complete))
     if covariance.singular:
-        tied = preview([name for name, bad in zip(totals.names, covariance.degenerate, strict=True) if bad])
+        tied = named(totals.names, covariance.degenerate)
         notes.append(f"The covariance is singular, because these are constant or exactly related: {tied}.")
     return Fitted(mean, covariance, totals.names, record, notes)
 

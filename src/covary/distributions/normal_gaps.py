@@ -10,6 +10,7 @@ import numpy as np
 from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.data.names import preview
+from covary.distributions.arguments import named
 from covary.distributions.observations import Observations
 from covary.numerics.covariance import Covariance, correlation
 from covary.numerics.moments import Moments
@@ -41,9 +42,9 @@ class GappedRows:
         self.total = self.weights.sum() + (complete.total if complete else 0)
         #: The share of the weight that has each pair of variables.
         self.together = (seen.T @ seen + (complete.total if complete else 0)) / self.total
-        empty = [name for name, share in zip(names, self.together.diagonal(), strict=True) if not share]
-        if empty:
-            raise DataError(f"These variables have no values: {preview(empty)}. Leave them out.")
+        empty = self.together.diagonal() == 0
+        if empty.any():
+            raise DataError(f"These variables have no values: {named(names, empty)}. Leave them out.")
         # Rows with equally many gaps are solved as one batch.
         lacking = self.gaps.sum(axis=1)
         self._batches = []
@@ -178,7 +179,7 @@ class GappedRows:
         inflation = np.square(factored.whitener * factored.sd).sum(axis=0)
         tied = ((inflation > 1e6) | factored.degenerate) & (factored.sd > 0)
         if tied.any():
-            names = preview([self.names[at] for at in np.flatnonzero(tied).tolist()])
+            names = named(self.names, tied)
             raise DataError(
                 f"With these missing values the covariance of {names} would be singular: too few rows have "
                 "them all, or they are exactly related. Pass shrinkage='auto' or choose fewer variables."

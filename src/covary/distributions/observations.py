@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from covary.data.adapter import as_table, numeric_values, pick
 from covary.data.arrays import Bools, Data, Floats
 from covary.data.errors import DataError
-from covary.data.names import preview
 from covary.data.table import Table
+from covary.distributions.arguments import named
 from covary.numerics.lattice import row_order
 
 #: A covariance of this many variables takes 800 MB.
@@ -118,8 +118,7 @@ class Observations:
         return self.values[order[np.searchsorted(np.cumsum(self.shares[order]), steps)]]
 
     def named(self, columns: Iterable[bool]) -> str:
-        """The names of the columns that a mask chooses, for a message."""
-        return preview([name for name, chosen in zip(self.names, columns, strict=True) if chosen])
+        return named(self.names, columns)
 
 
 def as_observations(
