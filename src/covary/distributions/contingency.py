@@ -9,13 +9,15 @@ from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.distributions.arguments import as_finite
 
+Labels = tuple[str, ...] | None
+
 _TOTALS = {"all", "total", "totals", "sum"}
 
 
 class Contingency(NamedTuple):
     counts: Floats
     edges: list[Floats]
-    labels: list[tuple[str, ...] | None]
+    labels: list[Labels]
     names: list[str] | None
     notes: tuple[str, ...]
 

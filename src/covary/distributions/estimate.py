@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scipy import special
 
-INTEGRATED = "quasi-Monte Carlo"
+CLOSED_FORM, INTEGRATED = "closed form", "quasi-Monte Carlo"
 
 
 @dataclass(frozen=True)

@@ -13,19 +13,16 @@ from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError
 from covary.data.names import positions, preview
 from covary.distributions.arguments import as_finite, as_names, frozen
-from covary.distributions.contingency import read_table
+from covary.distributions.contingency import Labels, read_table
 from covary.distributions.contours import Outline
 from covary.distributions.distribution import Distribution
-from covary.distributions.estimate import Estimate
+from covary.distributions.estimate import CLOSED_FORM, Estimate
 from covary.distributions.histogram_bins import MOST_CELLS, as_edges, choose_edges
-from covary.distributions.information import CLOSED_FORM
 from covary.distributions.levels import LevelSet
 from covary.distributions.observations import as_observations
 from covary.numerics import cells
 from covary.numerics.binning import count_cells, locate
 from covary.numerics.polygon import Polygon
-
-Labels = tuple[str, ...] | None
 
 
 class Histogram(Distribution):

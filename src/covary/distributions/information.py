@@ -9,13 +9,11 @@ from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.data.names import preview
 from covary.distributions.arguments import unnamed
-from covary.distributions.estimate import INTEGRATED, Estimate
+from covary.distributions.estimate import CLOSED_FORM, INTEGRATED, Estimate
 from covary.numerics import lattice
 
 if TYPE_CHECKING:
     from covary.distributions.distribution import Distribution
-
-CLOSED_FORM = "closed form"
 
 
 def expectation(values: Floats) -> Estimate:

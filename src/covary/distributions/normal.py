@@ -17,9 +17,8 @@ from covary.distributions import arguments, display, normal_fit, normal_informat
 from covary.distributions.contours import Outline
 from covary.distributions.distribution import Distribution, Keys, Seed
 from covary.distributions.ellipse import Ellipse
-from covary.distributions.estimate import Estimate
+from covary.distributions.estimate import CLOSED_FORM, Estimate
 from covary.distributions.gaussian_sum import GaussianSum
-from covary.distributions.information import CLOSED_FORM
 from covary.distributions.normal_inference import Fit
 from covary.distributions.normal_results import FitResults
 from covary.distributions.regression import Regression
