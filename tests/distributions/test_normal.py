@@ -73,6 +73,10 @@ def test_other_bad_arguments():
             call()
 
 
+def test_a_whole_float_serves_as_an_outlines_size():
+    assert cv.Normal(np.zeros(3), np.eye(3)).ellipse().outline(8.0).shape == (8, 8, 3)
+
+
 def test_pandas_parameters_are_matched_by_label():
     cov = pd.DataFrame([[4, 1], [1, 9]], index=["b", "a"], columns=["b", "a"])
     model = cv.Normal(pd.Series({"a": 1, "b": 2}), cov)

@@ -61,7 +61,8 @@ class Ellipse:
     def outline(self, size: int = 257) -> Floats:
         """A closed anticlockwise (size, 2) ring, or in three dimensions a (size, size, 3) surface mesh."""
         self._need("An outline", 2, 3)
-        around = np.linspace(0, 2 * np.pi, as_count("size", size, 4)) % (2 * np.pi)
+        size = as_count("size", size, 4)
+        around = np.linspace(0, 2 * np.pi, size) % (2 * np.pi)
         unit = np.column_stack([np.cos(around), np.sin(around)])
         if len(self.centre) == 3:
             polar = np.linspace(0, np.pi, size)[:, None, None]

@@ -12,7 +12,7 @@ from scipy import special
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError
 from covary.data.names import positions, preview
-from covary.distributions.arguments import as_finite, as_names, frozen
+from covary.distributions.arguments import as_names, as_number, frozen
 from covary.distributions.contingency import Labels, read_table
 from covary.distributions.contours import Outline
 from covary.distributions.distribution import Distribution
@@ -294,7 +294,7 @@ class Histogram(Distribution):
 
 
 def _as_pseudocount(value: float) -> float:
-    number = as_finite("pseudocount=", value)
-    if number.ndim or number < 0:
-        raise DataError(f"pseudocount={value!r} must be one number, zero or more.")
-    return float(number)
+    number = as_number("pseudocount=", value)
+    if number < 0:
+        raise DataError(f"pseudocount={value!r} must be zero or more.")
+    return number

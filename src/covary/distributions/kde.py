@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError
 from covary.distributions import grids
-from covary.distributions.arguments import as_finite, frozen
+from covary.distributions.arguments import as_number, frozen
 from covary.distributions.bandwidth import apply_rule, given_bandwidth
 from covary.distributions.distribution import Distribution
 from covary.distributions.gaussian_sum import GaussianSum
@@ -72,7 +72,8 @@ class KDE(GaussianSum):
         """
         rows = as_observations(data, weights=weights, counts=counts).complete()
         limits, sensitivity = _as_bounds(bounds, rows), _as_sensitivity(adaptive)
-        if factor is not None and (not isinstance(bandwidth, str) or not _is_positive(factor)):
+        factor = None if factor is None else as_number("factor=", factor)
+        if factor is not None and (factor <= 0 or not isinstance(bandwidth, str)):
             raise DataError(
                 f"factor={factor!r} must be a number above zero, and goes only with a rule's name."
             )
@@ -224,11 +225,6 @@ def build(kernels: Components, bounds: Floats, names: Sequence[str], notes: Sequ
 def _equal_weights(count: int) -> Floats:
     # One number stands for all, which saves memory and marks them as equal.
     return np.broadcast_to(-np.log(count), count)
-
-
-def _is_positive(value: Any) -> bool:
-    number = as_finite("factor=", value)
-    return number.ndim == 0 and bool(number > 0)
 
 
 def _as_sensitivity(adaptive: bool | float) -> float:

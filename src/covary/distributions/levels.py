@@ -54,7 +54,7 @@ def level_set(model: "Distribution", mass: float | None, density: float | None) 
         return LevelSet(model, share, model._level_holding(share))
     if mass is not None:
         raise DataError("Give either mass= or density=, not both.")
-    if as_number("density=", density) <= 0:
+    if (density := as_number("density=", density)) <= 0:
         raise DataError(f"density={density!r} must be above zero.")
     level = np.log([density])
     return LevelSet(model, 1 - float(model._mass_below(level)[0]), float(level[0]))

@@ -209,11 +209,11 @@ class Normal(GaussianSum, FitResults):
         if sigma is None:
             mass = arguments.as_fraction("mass", 0.95 if mass is None else mass)
             sigma = float(np.sqrt(2 * special.gammaincinv(self.rank / 2, mass))) if self.rank else 0.0
-        elif mass is not None or not arguments.as_number("sigma=", sigma) > 0:
+        elif mass is not None or (sigma := arguments.as_number("sigma=", sigma)) <= 0:
             raise DataError(f"Give either mass= or a positive sigma=, not mass={mass} and sigma={sigma}.")
         else:
             mass = float(special.gammainc(self.rank / 2, sigma**2 / 2))
-        return Ellipse(self.names, self._centre, self._covariance, float(sigma), mass)
+        return Ellipse(self.names, self._centre, self._covariance, sigma, mass)
 
     def __repr__(self) -> str:
         return display.as_line(self, with_moments=self.dimensions <= 3)
