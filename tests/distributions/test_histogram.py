@@ -133,6 +133,12 @@ def test_level_sets_and_modes_follow_the_cells():
     )
 
 
+@pytest.mark.parametrize("given", [{"ill": True}, {"ill": np.True_}, pd.Series({"ill": "True"})])
+def test_a_label_chooses_its_own_cell(given):
+    table = pd.DataFrame([[3, 1], [0, 5]], index=[True, False])
+    assert cv.Histogram.from_table(table, names=["ill", "dose"]).condition(given).counts.tolist() == [3, 1]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

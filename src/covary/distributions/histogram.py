@@ -144,7 +144,7 @@ class Histogram(Distribution):
 
     def condition(self, given: Mapping[Any, Any]) -> Distribution:
         """The distribution of the other variables within the bins that have these values or labels."""
-        if isinstance(given, Mapping):
+        if hasattr(given, "items"):
             given = {key: self._placed(key, value) for key, value in given.items()}
         return super().condition(given)
 
@@ -286,7 +286,7 @@ class Histogram(Distribution):
         """A cell's label as the cell's middle; any other value as it is."""
         (at,) = positions(self.names, key)
         labels = self.labels[at]
-        if labels is None or not isinstance(value, str | bool):
+        if labels is None or not isinstance(value, str | bool | np.bool_):
             return value
         if str(value) not in labels:
             raise DataError(f"{self.names[at]!r} has no cell {value!r}; the choices are {preview(labels)}.")
