@@ -139,6 +139,26 @@ def test_a_label_chooses_its_own_cell(given):
     assert cv.Histogram.from_table(table, names=["ill", "dose"]).condition(given).counts.tolist() == [3, 1]
 
 
+def test_intervals_place_their_cells_in_any_order():
+    model = cv.Histogram.from_table(pd.Series(pd.cut([0.5, 2, 2, 2, 5, 5], [0, 1, 4, 6])).value_counts())
+    assert (model.edges[0].tolist(), model.counts.tolist()) == ([0, 1, 4, 6], [1, 3, 2])
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([1, 0, np.inf]),
+        pd.IntervalIndex.from_breaks([-np.inf, 0, 1, np.inf]),
+        pd.IntervalIndex.from_tuples([(4, 5), (0, 1), (1, 2)]),
+        pd.interval_range(pd.Timestamp("2020"), periods=3),
+    ],
+)
+def test_labels_that_cannot_be_edges_stay_labels(index):
+    model = cv.Histogram.from_table(pd.Series([1, 2, 3], index=index))
+    assert model.labels == (tuple(map(str, index)),)
+    assert (model.edges[0].tolist(), model.counts.tolist()) == ([-0.5, 0.5, 1.5, 2.5], [1, 2, 3])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -59,12 +59,13 @@ def _positions(size: int) -> Floats:
 
 def _cells(axis: "pd.Index[Any]") -> tuple[Any, Floats | None]:
     """The cells' rising order and their edges, if the labels are touching intervals or distinct numbers."""
-    if isinstance(axis, pd.IntervalIndex) and (axis.left[1:] == axis.right[:-1]).all():
-        edges = np.r_[axis.left, axis.right[-1]].astype(float)
-        return np.arange(len(axis)), edges if np.isfinite(edges).all() else None
-    if axis.dtype.kind not in "iuf" or axis.has_duplicates or axis.hasnans:
+    places = axis.mid if isinstance(axis, pd.IntervalIndex) else axis
+    if places.dtype.kind not in "iuf" or places.has_duplicates or not np.isfinite(places).all():
         return np.arange(len(axis)), None
-    order = axis.argsort()
+    order = places.argsort()
+    if isinstance(axis, pd.IntervalIndex):
+        left, right = (ends.to_numpy(dtype=float)[order] for ends in (axis.left, axis.right))
+        return (order, np.r_[left, right[-1]]) if (left[1:] == right[:-1]).all() else (np.sort(order), None)
     centres = axis.to_numpy(dtype=float)[order]
     gaps = np.diff(centres) if len(centres) > 1 else np.ones(1)
     return order, np.r_[centres - np.r_[gaps[0], np.diff(centres)] / 2, centres[-1] + gaps[-1] / 2]
