@@ -12,20 +12,17 @@ from scipy import special
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError
 from covary.data.names import positions, preview
-from covary.distributions.arguments import as_finite, as_names, frozen
-from covary.distributions.contingency import read_table
+from covary.distributions.arguments import as_names, as_number, frozen
+from covary.distributions.contingency import Labels, read_table
 from covary.distributions.contours import Outline
 from covary.distributions.distribution import Distribution
-from covary.distributions.estimate import Estimate
+from covary.distributions.estimate import CLOSED_FORM, Estimate
 from covary.distributions.histogram_bins import MOST_CELLS, as_edges, choose_edges
-from covary.distributions.information import CLOSED_FORM
 from covary.distributions.levels import LevelSet
 from covary.distributions.observations import as_observations
 from covary.numerics import cells
 from covary.numerics.binning import count_cells, locate
 from covary.numerics.polygon import Polygon
-
-Labels = tuple[str, ...] | None
 
 
 class Histogram(Distribution):
@@ -147,7 +144,7 @@ class Histogram(Distribution):
 
     def condition(self, given: Mapping[Any, Any]) -> Distribution:
         """The distribution of the other variables within the bins that have these values or labels."""
-        if isinstance(given, Mapping):
+        if hasattr(given, "items"):
             given = {key: self._placed(key, value) for key, value in given.items()}
         return super().condition(given)
 
@@ -289,7 +286,7 @@ class Histogram(Distribution):
         """A cell's label as the cell's middle; any other value as it is."""
         (at,) = positions(self.names, key)
         labels = self.labels[at]
-        if labels is None or not isinstance(value, str | bool):
+        if labels is None or not isinstance(value, str | bool | np.bool_):
             return value
         if str(value) not in labels:
             raise DataError(f"{self.names[at]!r} has no cell {value!r}; the choices are {preview(labels)}.")
@@ -297,7 +294,7 @@ class Histogram(Distribution):
 
 
 def _as_pseudocount(value: float) -> float:
-    number = as_finite("pseudocount=", value)
-    if number.ndim or number < 0:
-        raise DataError(f"pseudocount={value!r} must be one number, zero or more.")
-    return float(number)
+    number = as_number("pseudocount=", value)
+    if number < 0:
+        raise DataError(f"pseudocount={value!r} must be zero or more.")
+    return number

@@ -17,9 +17,8 @@ from covary.distributions import arguments, display, normal_fit, normal_informat
 from covary.distributions.contours import Outline
 from covary.distributions.distribution import Distribution, Keys, Seed
 from covary.distributions.ellipse import Ellipse
-from covary.distributions.estimate import Estimate
+from covary.distributions.estimate import CLOSED_FORM, Estimate
 from covary.distributions.gaussian_sum import GaussianSum
-from covary.distributions.information import CLOSED_FORM
 from covary.distributions.normal_inference import Fit
 from covary.distributions.normal_results import FitResults
 from covary.distributions.regression import Regression
@@ -125,7 +124,7 @@ class Normal(GaussianSum, FitResults):
     def precision(self) -> Floats:
         """The inverse of the covariance."""
         if self._covariance.singular:
-            tied = preview(self._names_at(np.flatnonzero(self._covariance.degenerate).tolist()))
+            tied = arguments.named(self.names, self._covariance.degenerate)
             raise DataError(
                 f"The covariance has no inverse: {tied} are constant or exactly related. Drop one."
             )
@@ -210,11 +209,11 @@ class Normal(GaussianSum, FitResults):
         if sigma is None:
             mass = arguments.as_fraction("mass", 0.95 if mass is None else mass)
             sigma = float(np.sqrt(2 * special.gammaincinv(self.rank / 2, mass))) if self.rank else 0.0
-        elif mass is not None or not arguments.as_number("sigma=", sigma) > 0:
+        elif mass is not None or (sigma := arguments.as_number("sigma=", sigma)) <= 0:
             raise DataError(f"Give either mass= or a positive sigma=, not mass={mass} and sigma={sigma}.")
         else:
             mass = float(special.gammainc(self.rank / 2, sigma**2 / 2))
-        return Ellipse(self.names, self._centre, self._covariance, float(sigma), mass)
+        return Ellipse(self.names, self._centre, self._covariance, sigma, mass)
 
     def __repr__(self) -> str:
         return display.as_line(self, with_moments=self.dimensions <= 3)
