@@ -50,8 +50,7 @@ def as_table(data: Data, *, in_pieces: bool = False) -> Table:
 
 def column_names(table: Table, keys: Key | Iterable[Key]) -> list[str]:
     """The names that `keys` stand for, among a table's variables and annotations."""
-    keys, width = as_keys(keys), table.shape[1]
-    known = (*table.names, *(name for name in table.annotation_names if name not in table.names))
+    keys, width, known = as_keys(keys), table.shape[1], table.all_names
     # Positions count among the variables alone, so that -1 is the last variable.
     return [
         known[at] for at in positions(known, [table.names[int(k)] if _within(k, width) else k for k in keys])

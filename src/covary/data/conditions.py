@@ -54,7 +54,7 @@ def _meeting(table: Table, text: str) -> Bools:
     ]
     if not splits:
         raise DataError(f"{text!r} is not a condition; write NAME=A, NAME=A,B, NAME!=A, NAME>1 or NAME=1..5.")
-    known = {*table.names, *table.annotation_names}
+    known = table.all_names
     name, sign, wanted = next((split for split in reversed(splits) if split[0] in known), splits[0])
     column = pick(table, name).loaded()
     if sign in _ORDERINGS:

@@ -81,7 +81,7 @@ def _select_rows(table: Table, where: Where, gate: Gate | Iterable[Gate]) -> Tab
 def _by_name(table: Table, keys: Sequence[Key], kept: Sequence[str], skip_absent: bool) -> Table:
     chosen, absent = match_names(table.names, keys, table.annotation_names)
     if absent and not (skip_absent and chosen):
-        raise no_match(absent, [*table.names, *table.annotation_names])
+        raise no_match(absent, table.all_names)
     if not chosen:
         raise DataError("The list of variables is empty.")
     notes = [f"Not found: {len(absent):,} of the names listed ({preview(absent)})."] if absent else []

@@ -51,6 +51,11 @@ class Table:
     def annotation_names(self) -> tuple[str, ...]:
         return () if self.annotations is None else tuple(map(str, self.annotations.columns))
 
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        """Whatever can be asked for by name: the variables, then the annotations."""
+        return (*self.names, *(name for name in self.annotation_names if name not in self.names))
+
     @cached_property
     def depth(self) -> Depth | None:
         """Each row's sequencing depth before any selection or transform; None for other kinds of data."""

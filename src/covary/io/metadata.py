@@ -80,7 +80,7 @@ def _join(table: Table, ids: "pd.Series[Any]", sheet: pd.DataFrame, on: str | No
         )
     if not used.all():
         notes.append(f"Ignored {np.sum(~used):,} rows of the sample sheet that are not in the data.")
-    taken = {*table.names, *table.annotation_names}
+    taken = set(table.all_names)
     if renamed := {name: f"{name} (sheet)" for name in joined.columns if name in taken}:
         notes.append(f"Names that were taken became {preview(list(renamed.values()))}.")
     joined = joined.rename(columns=renamed).reset_index(drop=True)
