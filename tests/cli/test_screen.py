@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -30,6 +31,16 @@ def test_the_file_is_the_librarys_table(frame, name, capsys):
     assert "given d" in printed.out
 
 
+def test_a_list_of_targets_may_be_a_pipe_and_name_absent_genes(frame, capsys):
+    pipe, inlet = os.pipe()
+    os.write(inlet, b"b\nSOX9\n")
+    os.close(inlet)
+    main(["screen", "data.csv", "--targets", f"/dev/fd/{pipe}", "-o", "pairs.csv"])
+    os.close(pipe)
+    assert set(pd.read_csv("pairs.csv").x) == {"b"}
+    assert "'SOX9'" in capsys.readouterr().err
+
+
 def test_weak_pairs_are_shown_as_such(frame, capsys):
     frame.head(5).to_csv("few.csv", index=False)
     main(["screen", "few.csv"])
@@ -40,6 +51,7 @@ def test_weak_pairs_are_shown_as_such(frame, capsys):
     "arguments",
     [
         ["screen", "data.csv", "--targets", "flatt"],
+        ["screen", "data.csv", "--top", "0"],
         ["screen", "absent.csv"],
         ["screen", "data.csv", "-o", "data.csv"],
         ["screen", "data.csv", "--report", "no/such/folder.html"],

@@ -73,7 +73,7 @@ def density(
 def _check_scale(fitted: Distribution, table: Table, options: Input) -> None:
     """Refuse to score raw values under a model of their logarithms, say."""
     wanted = scale_of(fitted.notes)
-    found = scale_of([*table.notes, only_note(fitted.names, options) or ""])
+    found = scale_of([*table.notes, only_note(fitted.names, options.transform_only) or ""])
     if wanted != found:
         done = " and ".join(found) or "transformed nothing"
         raise DataError(

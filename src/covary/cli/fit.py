@@ -90,7 +90,7 @@ def fit(
     table = load(file, options, covariates=filter(None, (weights, counts)), outputs=[output])
     said = table.notes
     table = table if options.variables else _numeric(table)
-    table = table.derive(note=only_note(table.names, options))
+    table = table.derive(note=only_note(table.names, options.transform_only))
     fitted = getattr(covary, _CLASSES[model]).fit(table, weights=weights, counts=counts, **arguments)
     if output is not None:
         fitted.save(output)

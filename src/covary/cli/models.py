@@ -3,13 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from covary.cli.arguments import Names
 from covary.data.errors import DataError
 from covary.data.matching import match_names
-
-if TYPE_CHECKING:
-    from covary.cli.reading import Input
 
 # The notes of `covary.transform`, `covary.normalise` and `only_note`, which a model keeps.
 _SCALE = re.compile(r"(Took .+) of [\d,]+ variables?\.|(Normalised each row .+|Transformed only .+)\.")
@@ -56,11 +53,9 @@ def total_of(notes: Iterable[str]) -> float | None:
     return float(match[1].replace(",", "")) if match else None
 
 
-def only_note(names: Sequence[str], options: "Input") -> str | None:
+def only_note(names: Sequence[str], transform_only: Sequence[str]) -> str | None:
     """A note of which of these variables were transformed, unless all or none were asked to be."""
-    from covary.cli.reading import expand
-
-    changed = sorted(match_names(names, expand(options.transform_only, names))[0])
-    if not options.transform_only or len(changed) == len(names):
+    changed = sorted(match_names(names, Names(transform_only).keys(names))[0])
+    if not transform_only or len(changed) == len(names):
         return None
     return f"Transformed only {', '.join(map(repr, changed)) or 'other variables'}."

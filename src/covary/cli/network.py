@@ -1,18 +1,16 @@
 """`covary network`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
+from covary.cli.arguments import Names, as_top
 from covary.cli.progress import pair_progress
-from covary.cli.reading import File, Input, expand, load
+from covary.cli.reading import File, Input, load
 from covary.cli.showing import format_frame, say_omissions
 from covary.cli.terminal import printable, say
 from covary.data.errors import DataError
-from covary.data.matching import match_names, no_match
-from covary.data.names import preview
-from covary.data.table import Table
 from covary.io import graphml
 from covary.io.write import check_output, write_frame
 from covary.screening.network import rank_links
@@ -26,7 +24,7 @@ def network(
     regulators: tuple[str, ...] = (),
     given: tuple[str, ...] = (),
     fdr: float = 1.0,
-    top: int | Literal["all"] = 100_000,
+    top: str = "100000",
     show: int = 15,
     workers: int | None = None,
     options: Input | None = None,
@@ -45,17 +43,15 @@ def network(
     """
     if not 0 < fdr <= 1:
         raise DataError(f"--fdr {fdr:g} is not valid; give a rate above 0 and at most 1, such as 0.05.")
-    most = None if top == "all" else top
-    if most is not None and most < 1:
-        raise DataError(f"--top {top} is not valid; give a whole number of at least 1, or all.")
+    most = as_top(top)
     as_graph = output is not None and output.suffix.lower() == graphml.SUFFIX
     if output is not None:
         check_output(output, [graphml.SUFFIX] if as_graph else None)
-    names, fixed = [*regulators, *expand(regulators)], [*given, *expand(given)]
-    table = load(file, options, names=names, covariates=fixed, outputs=[output])
-    held = expand(given, [*table.names, *table.annotation_names])
+    sources, fixed = Names(regulators), Names(given)
+    table = load(file, options, names=sources.possible, covariates=fixed.possible, outputs=[output])
+    found = sources.present(table, "regulators")
     with pair_progress() as progress:
-        links, screened = rank_links(table, _present(table, regulators), held, workers, progress)
+        links, screened = rank_links(table, found, fixed.keys(table.all_names), workers, progress)
     ranked, links = len(links), links[links["qvalue"] <= fdr].iloc[:most]
     # The file comes first, so that a closed pipe cannot lose it.
     if output is not None:
@@ -74,17 +70,3 @@ def network(
         print(f"\n{format_frame(links.head(show))}")
     if output is not None:
         say(f"Wrote {len(links):,} links to {output}.")
-
-
-def _present(table: Table, arguments: tuple[str, ...]) -> list[str] | None:
-    """The regulators in the table. A list may name genes that the table lacks; a typed name is a slip."""
-    if not arguments:
-        return None
-    known = [*table.names, *table.annotation_names]
-    found, absent = match_names(table.names, expand(arguments, known), table.annotation_names)
-    typed = {name.strip() for argument in arguments for name in argument.split(",")}
-    if slips := [name for name in absent if name in typed or not found]:
-        raise no_match(slips, known)
-    if absent:
-        say(f"  {len(absent):,} regulators are not in the table: {preview(absent)}.")
-    return found

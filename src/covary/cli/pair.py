@@ -8,7 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import covary
-from covary.cli.reading import File, Input, expand, load
+from covary.cli.arguments import Names
+from covary.cli.reading import File, Input, load
 from covary.cli.terminal import COMMAND_LINE, printable, say
 from covary.io.write import FIGURE_SUFFIXES, PAGE_SUFFIXES, check_output
 
@@ -38,11 +39,13 @@ def pair(
     """
     if output is not None:
         check_output(output, [*FIGURE_SUFFIXES, *PAGE_SUFFIXES])
-    options, fixed = options or Input(), [*given, *expand(given), *filter(None, [by])]
+    options, fixed = options or Input(), Names(given)
     # Only these two are transformed, so that zeros elsewhere do not matter.
     options = replace(options, variables=options.variables or (x, y))
-    table = load(file, options, names=[x, y], covariates=fixed, outputs=[output])
-    summary = covary.pair(table, x, y, expand(given, [*table.names, *table.annotation_names]), by=by)
+    table = load(
+        file, options, names=[x, y], covariates=[*fixed.possible, *filter(None, [by])], outputs=[output]
+    )
+    summary = covary.pair(table, x, y, fixed.keys(table.all_names), by=by)
     if output is not None and output.suffix.lower() in PAGE_SUFFIXES:
         from covary.reporting.page import pair_page
 

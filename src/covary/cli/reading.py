@@ -1,7 +1,5 @@
 """The options for reading, choosing and transforming that every command shares."""
 
-import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +7,15 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from covary.cli.arguments import Names, is_file
 from covary.cli.terminal import say
 from covary.data import transforms
 from covary.data.adapter import set_aside
 from covary.data.errors import DataError
-from covary.data.matching import match_names, no_match
+from covary.data.matching import match_names
 from covary.data.names import preview
 from covary.data.selection import select
 from covary.data.table import Table
-from covary.io.lists import read_names
 from covary.io.metadata import annotate
 from covary.io.read import read
 
@@ -107,11 +105,8 @@ def load(
     if options.transform is None and (options.cofactor is not None or options.transform_only):
         raise DataError("--cofactor and --transform-only need --transform.")
     _protect([file, options.metadata, *options.variables, *options.exclude, *names, *covariates], outputs)
-    typed = [argument for argument in options.variables if not _is_file(argument)]
-    listed = expand(filter(_is_file, options.variables))
-    table = _read(
-        file, options, wanted=[*names, *covariates, *typed, *expand(typed), *listed], in_pieces=in_pieces
-    )
+    chosen = Names(options.variables)
+    table = _read(file, options, wanted=[*names, *covariates, *chosen.possible], in_pieces=in_pieces)
     source = "standard input" if str(file) == "-" else file.name
     shape = table.shape
     if options.metadata is not None:
@@ -120,7 +115,7 @@ def load(
         raise DataError("--metadata-on needs --metadata.")
     describe(table, source)
     said = len(table.notes)
-    table = _prepare(table, options, _chosen(table, typed, listed), names, covariates, total)
+    table = _prepare(table, options, chosen.checked(table), names, covariates, total)
     for note in table.notes[said:]:
         say(f"  {note}")
     if table.shape != shape:
@@ -135,27 +130,8 @@ def describe(table: Table, source: str) -> None:
         say(f"  {note}")
 
 
-def expand(arguments: Iterable[str], known: Sequence[str] = ()) -> list[str]:
-    """The names and patterns in arguments that are each a `known` name, a file, or a list with commas."""
-    found, whole = [], set(known)
-    for argument in arguments:
-        if argument in whole:
-            found.append(argument)
-        elif _is_file(argument):
-            found += read_names(argument)
-        else:
-            # A comma inside braces belongs to a regular expression.
-            found += filter(None, map(str.strip, re.split(r",(?!\d*\})", argument)))
-    return found
-
-
-def _is_file(argument: str | Path) -> bool:
-    # Unlike Path's methods, these accept any text. A pipe, as from <(cut -f1 genes.tsv), is a file too.
-    return os.path.exists(argument) and not os.path.isdir(argument)  # noqa: PTH110, PTH112
-
-
 def _protect(inputs: Sequence[str | Path | None], outputs: Iterable[Path | None]) -> None:
-    files = [Path(path) for path in inputs if path is not None and str(path) != "-" and _is_file(path)]
+    files = [Path(path) for path in inputs if path is not None and str(path) != "-" and is_file(path)]
     for output in outputs:
         if output is not None and output.is_file() and any(map(output.samefile, files)):
             raise DataError(f"The output {output} would overwrite an input; choose another name.")
@@ -172,19 +148,10 @@ def _read(file: Path, options: Input, wanted: Sequence[str], in_pieces: bool) ->
         decimal=options.decimal,
         encoding=options.encoding,
         missing=options.missing,
-        text_columns=expand(options.text_columns),
+        text_columns=Names(options.text_columns).keys(),
         wanted=wanted,
         in_pieces=in_pieces,
     )
-
-
-def _chosen(table: Table, typed: Sequence[str], listed: Sequence[str]) -> list[str]:
-    """What --variables asks for. A gene set may list genes that the table lacks; a typed name is a slip."""
-    known = [*table.names, *table.annotation_names]
-    keys = expand(typed, known)
-    if absent := match_names(table.names, keys, table.annotation_names)[1]:
-        raise no_match(absent, known)
-    return [*keys, *listed]
 
 
 def _prepare(
@@ -195,7 +162,7 @@ def _prepare(
     covariates: Sequence[str],
     total: float | None,
 ) -> Table:
-    known = [*table.names, *table.annotation_names]
+    known = table.all_names
     keep, _ = match_names(table.names, names, table.annotation_names)
     table = set_aside(select(table, where=options.where, gate=options.gate), set(covariates) - set(keep))
     if options.normalise:
@@ -203,13 +170,13 @@ def _prepare(
     table = select(
         table,
         [key for key in chosen if key not in covariates] if options.variables else None,
-        exclude=expand(options.exclude, known),
+        exclude=Names(options.exclude).keys(known),
         detected_in=options.detected_in,
         keep=keep,
         skip_absent=True,
     )
     if options.transform is not None:
-        only = expand(options.transform_only, known) or None
+        only = Names(options.transform_only).keys(known) or None
         table = transforms.transform(table, options.transform, cofactor=options.cofactor, variables=only)
     return select(table, most_variable=options.most_variable, keep=keep)
 

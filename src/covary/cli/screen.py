@@ -7,13 +7,12 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import covary
+from covary.cli.arguments import Names, as_top
 from covary.cli.progress import pair_progress
-from covary.cli.reading import File, Input, expand, load
+from covary.cli.reading import File, Input, load
 from covary.cli.showing import say_omissions, show_result
 from covary.cli.terminal import COMMAND_LINE, say
 from covary.data.errors import DataError
-from covary.data.matching import match_names, no_match
-from covary.data.table import Table
 from covary.io.limits import memory_limit
 from covary.io.write import PAGE_SUFFIXES, check_output, write_frame
 from covary.screening.screen import Ranking
@@ -64,30 +63,30 @@ def screen(
     """
     if comparison is not None and by is None:
         raise DataError("--comparison needs --by.")
-    if top.lower() not in ("all", "none") and not top.isdecimal():
-        raise DataError(f"--top {top} is not valid; give a whole number, or all.")
+    most = as_top(top)
     for planned in filter(None, (output, comparison)):
         check_output(planned)
     if report is not None:
         check_output(report, PAGE_SUFFIXES)
     # Compressed values can take tens of times their size on disk.
     is_large = file.is_file() and file.stat().st_size > memory_limit(memory) / 100
-    fixed = [*given, *expand(given), *filter(None, [by])]
+    aimed, fixed = Names(targets), Names(given)
     table = load(
         file,
         options,
-        names=[*targets, *expand(targets)],
-        covariates=fixed,
+        names=aimed.possible,
+        covariates=[*fixed.possible, *filter(None, [by])],
         outputs=[output, comparison, report],
         in_pieces=is_large,
     )
+    found = aimed.present(table, "targets")
     with _connected(scheduler) as client, pair_progress() as progress:
         result = covary.screen(
             table,
-            targets=_matching(table, targets) if targets else None,
-            given=expand(given, [*table.names, *table.annotation_names]),
+            targets=found,
+            given=fixed.keys(table.all_names),
             fdr=fdr,
-            top=int(top) if top.isdecimal() else None,
+            top=most,
             rank_by=rank_by,
             top_per_variable=top_per_variable,
             by=by,
@@ -126,11 +125,3 @@ def _connected(scheduler: str | None) -> AbstractContextManager[Any]:
     except ValueError as error:
         raise DataError(f"--scheduler {scheduler} is not an address such as tcp://HOST:8786.") from error
     return client
-
-
-def _matching(table: Table, arguments: tuple[str, ...]) -> list[str]:
-    known = [*table.names, *table.annotation_names]
-    found, absent = match_names(table.names, expand(arguments, known), table.annotation_names)
-    if absent:
-        raise no_match(absent, known)
-    return found
