@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,8 @@ import pytest
 from scipy import stats
 
 import covary as cv
+from covary.data.adapter import as_table
+from covary.reporting.figure import pair_figure
 
 R = np.random.default_rng
 
@@ -80,3 +83,10 @@ def test_a_covariates_extremes_do_not_decide_pearson():
 def test_one_variable_twice():
     with pytest.raises(cv.DataError, match="two different"):
         cv.pair(np.eye(5), 0, "x0")
+
+
+def test_the_figure_fits_its_density_once():
+    table = as_table(R(5).normal(size=(2000, 2)))
+    with mock.patch.object(cv.KDE, "fit", wraps=cv.KDE.fit) as fit:
+        pair_figure(table, "x0", "x1", None, "")
+    assert fit.call_count == 1

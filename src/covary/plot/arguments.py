@@ -34,7 +34,12 @@ _MOST_GROUPS, _MOST_CATEGORIES = 30, 100
 def pair_scene(
     data: Data, x: Data, y: Key | None, scale: Scales = "linear", limits: Any = None, by: Data = None
 ) -> Scene:
-    """The scene of `(data, x, y)`, of `(data)` with two variables, or of two columns of values."""
+    """The scene of `(data, x, y)`, of `(data)` with two variables, or of two columns of values.
+
+    A scene stands for itself, so that the plots of one figure can share its fitted density.
+    """
+    if isinstance(data, Scene):
+        return data
     if x is not None and y is None and not isinstance(x, str | Integral):
         first, second, _ = paired_tables(data, x, None)
         names = unique_names(first.names + second.names)

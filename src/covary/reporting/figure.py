@@ -31,11 +31,12 @@ def pair_figure(table: Table, x: str, y: str, by: str | None, given: str) -> Plo
 def _panels(table: Table, x: str, y: str, by: str | None) -> Plot:
     scale = pair_scales(table, x, y)
     scene = pair_scene(table, x, y, scale)
+    grouped = scene if by is None else pair_scene(table, x, y, scale, by=by)
     if not scene.has_density or any(variable.labels for variable in scene.variables):
-        return joint(table, x, y, by=by, scale=scale, ax=Figure(figsize=(6, 5)))
+        return joint(grouped, ax=Figure(figsize=(6, 5)))
     figure = Figure(figsize=(10, 7.8), layout="constrained")
     top, bottom = figure.subfigures(2, 1, height_ratios=[4.5, 3.3], squeeze=False)[:, 0]
     left, right = top.subfigures(1, 2, width_ratios=[5.5, 4.5], squeeze=False)[0]
-    conditional(table, x, y, by=by, scale=scale, ax=right)
-    independence(table, x, y, scale=scale, ax=bottom)
-    return joint(table, x, y, by=by, scale=scale, ax=left)
+    conditional(grouped, ax=right)
+    independence(scene, ax=bottom)
+    return joint(grouped, ax=left)
