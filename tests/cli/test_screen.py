@@ -79,6 +79,13 @@ def test_pair(frame, tmp_path, capsys):
     assert "The test held fixed b" in (tmp_path / "pair.svg").read_text()
 
 
+@pytest.mark.parametrize("command", [["screen"], ["network"], ["pair", "a", "b"]])
+def test_numbers_that_may_be_labels_are_pointed_out(frame, command, capsys):
+    frame.assign(donor=np.arange(120) % 70).to_csv("donors.csv", index=False)
+    main([command[0], "donors.csv", *command[1:], "--given", "donor"])
+    assert "".join(capsys.readouterr()).count("as quantities, not as labels: 'donor'") == 1
+
+
 @pytest.mark.parametrize(
     ("model", "options"),
     [("normal", []), ("mixture", ["--components", "2"]), ("kde", ["--bandwidth", "0.4"]), ("histogram", [])],

@@ -23,7 +23,7 @@ from covary.plot.scales import LINEAR
 from covary.plot.variable import Variable
 from covary.reporting.story import paragraphs
 from covary.screening.groups import group_of, split_rows
-from covary.screening.job import hold
+from covary.screening.job import bin_held, hold
 from covary.screening.single import IndependenceTest, held_pair_test
 
 
@@ -111,7 +111,7 @@ def pair(data: Data, x: Key, y: Key, given: Data = "auto", *, by: Data = None) -
 
 def _summarise(table: Table, names: list[str], given: Data) -> PairSummary:
     held = hold(table, names, names, given)[0]
-    test, notes = held_pair_test(held), list(held.table.notes[len(table.notes) :])
+    test, notes = held_pair_test(held), list(bin_held(held, None, 1).notes[len(table.notes) :])
     complete = np.asarray(~np.isnan(held.table.to_numpy()).any(axis=1))
     if not complete.all():
         notes.append(
