@@ -116,3 +116,9 @@ def test_density_takes_points_on_the_models_scale(frame):
 def test_help_imports_no_numerical_library():
     code = "import sys; from covary.cli.app import main; main(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
+
+
+def test_a_screen_imports_only_what_it_needs(frame):
+    code = "import sys; from covary.cli.app import main; main(['screen', 'data.csv']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"matplotlib", "sklearn", "scipy.stats", "anndata", "h5py", "rich"} & set(loaded.split())

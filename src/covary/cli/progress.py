@@ -1,12 +1,10 @@
 """Showing how far a screen has come."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from covary.cli.terminal import say
 
@@ -16,13 +14,15 @@ _SECONDS_BETWEEN_LINES = 10
 @contextmanager
 def pair_progress() -> Iterator[Callable[[int, int], None]]:
     """A `progress=` callback: a bar on a terminal, and a line now and then in a log."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
+    if not sys.stderr.isatty():
         yield _Lines()
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
     columns = TextColumn("Testing {task.total:,} pairs"), BarColumn(), TaskProgressColumn()
     with Progress(
-        *columns, TimeRemainingColumn(), TextColumn("left"), console=console, transient=True
+        *columns, TimeRemainingColumn(), TextColumn("left"), console=Console(stderr=True), transient=True
     ) as bar:
         task = bar.add_task("", visible=False)
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
