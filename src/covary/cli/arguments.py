@@ -40,11 +40,11 @@ class Names:
         return found
 
     def checked(self, table: Table) -> list[str]:
-        """The keys for a table. A gene set may list genes that it lacks, but a typed name is a slip."""
-        typed = Names(argument for argument in self._arguments if not is_file(argument))
-        if slips := match_names(table.names, typed.keys(table.all_names), table.annotation_names)[1]:
+        """The keys, typed ones first. A gene set may list genes that a table lacks; a typed name is a slip."""
+        typed = Names(argument for argument in self._arguments if not is_file(argument)).keys(table.all_names)
+        if slips := match_names(table.names, typed, table.annotation_names)[1]:
             raise no_match(slips, table.all_names)
-        return self.keys(table.all_names)
+        return list(dict.fromkeys([*typed, *self.keys(table.all_names)]))
 
     def present(self, table: Table, role: str) -> list[str] | None:
         """The table's names that match, after saying which are absent; None if the option was not given."""
