@@ -23,20 +23,19 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 
-def write_graphml(links: pd.DataFrame, path: str | os.PathLike[str], *, directed: bool | None = None) -> None:
+def write_graphml(links: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write links as a graph, whole or not at all.
 
     Args:
-        links: One edge per row, from `x` to `y`. The other columns become its attributes.
+        links: One edge per row, from `x` to `y`. The other columns become its attributes, and its
+            `attrs` say whether it is directed.
         path: The file to write.
-        directed: Whether edges point from `x` to `y`. By default, as `covary.network` recorded.
     """
     if not {"x", "y"} <= set(links.columns):
         raise DataError("A table of links needs the columns 'x' and 'y'.")
     check_output(path, ())
-    pointing = links.attrs.get("directed", False) if directed is None else directed
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(_lines(links, pointing))
+        file.writelines(_lines(links, links.attrs.get("directed", False)))
 
 
 def _lines(links: pd.DataFrame, directed: bool) -> Iterator[str]:

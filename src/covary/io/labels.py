@@ -79,8 +79,7 @@ def id_columns(headings: Sequence[str], values: Floats) -> list[int]:
     if names_ids(headings[0]):
         # Measurements have fractions or repeats.
         distinct = len(np.unique(column)) >= 0.9 * len(column) and not np.any(column > np.floor(column))
-        is_id = distinct
-        is_id = is_id or not headings[0] or bool(np.isnan(column).all())
+        is_id = distinct or not headings[0] or bool(np.isnan(column).all())
     else:
         # R gives these names to the row numbers of a file that it wrote and read again.
         is_id = headings[0] in ("X", "V1") and np.array_equal(column, 1 + np.arange(len(column)))

@@ -45,7 +45,7 @@ def _in_pieces(file: Any, options: Options) -> Table | None:
     schema, rows = file.schema_arrow, file.metadata.num_rows
     head = pa.Table.from_batches([next(file.iter_batches(_FIRST_ROWS))], schema)
     first = to_table(_as_plain(head, options), options)
-    plain = {field.name for field in schema if types.is_floating(field.type) or types.is_integer(field.type)}
+    plain = {field.name for field in schema if _is_number(field.type)}
     numbers = [name for name in first.names if name in plain and name not in first.levels]
     if first.shape[0] != head.num_rows or len(set(schema.names)) < len(schema.names) or not numbers:
         return None
@@ -67,6 +67,10 @@ def _in_pieces(file: Any, options: Options) -> Table | None:
         return values
 
     return replace(rest, values=whole(read, True, (rows, len(names)), rows * len(names)), names=tuple(names))
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(types.is_floating(kind) or types.is_integer(kind))
 
 
 def _as_plain(table: Any, options: Options) -> Plain:
@@ -95,7 +99,7 @@ def _as_plain(table: Any, options: Options) -> Plain:
     def fill(share: range) -> None:
         for at in share:
             column = columns[at]
-            if types.is_floating(column.type) or types.is_integer(column.type):
+            if _is_number(column.type):
                 row = 0
                 for chunk in column.chunks:
                     values[row : row + len(chunk), at] = chunk.to_numpy(zero_copy_only=False)
@@ -115,6 +119,5 @@ def _as_plain(table: Any, options: Options) -> Plain:
     each(fill, [range(first, len(order), shares) for first in range(shares)])
     declared = positions(headings, options.text_columns)
     texts.update((at, columns[at]) for at in [*range(indexed), *id_columns(headings, values), *declared])
-    with damaged("Parquet file", pa.ArrowException):
-        strings = {at: texts[at].cast(pa.string()).fill_null("").to_numpy() for at in sorted(texts)}
+    strings = {at: texts[at].cast(pa.string()).fill_null("").to_numpy() for at in sorted(texts)}
     return Plain(headings, values, strings, notes=notes)

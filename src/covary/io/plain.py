@@ -130,18 +130,11 @@ def _by_columns(plain: Plain, ids: list[int]) -> Table:
         notes += _near_repeats(plain.names[at], levels[at])
     table = named(Table(_columns(plain.values, kept), ()), [plain.names[at] for at in kept])
     levels_by_name = {name: levels[at] for name, at in zip(table.names, kept, strict=True) if at in levels}
-    if not ids:
-        return replace(table, levels=levels_by_name, notes=(*table.notes, *notes))
-    notes.append(f"Kept as labels, not variables: {preview([plain.names[at] for at in ids])}.")
-    row_labels = pd.Index(plain.texts[ids[0]], dtype=object, name=plain.headings[ids[0]] or None)
-    annotations = plain.frame(ids).set_axis(row_labels)
-    return replace(
-        table,
-        levels=levels_by_name,
-        row_labels=row_labels,
-        annotations=annotations,
-        notes=(*table.notes, *notes),
-    )
+    if ids:
+        notes.append(f"Kept as labels, not variables: {preview([plain.names[at] for at in ids])}.")
+        row_labels = pd.Index(plain.texts[ids[0]], dtype=object, name=plain.headings[ids[0]] or None)
+        table = replace(table, row_labels=row_labels, annotations=plain.frame(ids).set_axis(row_labels))
+    return replace(table, levels=levels_by_name, notes=(*table.notes, *notes))
 
 
 def _near_repeats(name: str, labels: Sequence[str]) -> list[str]:
