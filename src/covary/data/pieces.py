@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from covary.data.arrays import Matrix
+from covary.data.arrays import Array, Matrix
 from covary.data.stored import Stored
 
 _ENTRIES = 2_000_000
@@ -43,3 +43,10 @@ def column_groups(values: Matrix, entries: int) -> Iterator[tuple[int, Matrix]]:
 def stored(piece: Matrix) -> Matrix:
     """The values that a dense or sparse piece holds, as an array that shares its memory."""
     return piece.data if sparse.issparse(piece) else piece
+
+
+def storing(piece: Matrix, entries: Array) -> Matrix:
+    """A matrix like the piece, with `entries` in place of its `stored` values."""
+    if sparse.issparse(piece):
+        return type(piece)((entries, piece.indices, piece.indptr), piece.shape)
+    return entries

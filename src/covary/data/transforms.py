@@ -15,7 +15,7 @@ from covary.data.depth import Scaling, Unlog
 from covary.data.errors import DataError, check_choice
 from covary.data.matching import match_names, no_match
 from covary.data.names import Key, preview
-from covary.data.pieces import stored
+from covary.data.pieces import stored, storing
 from covary.data.table import Table
 
 Scale: TypeAlias = Literal["log10", "log2", "log1p", "arcsinh"]
@@ -103,7 +103,7 @@ def normalise(data: Data, *, total: float | None = None) -> Table:
         totals = depth.totals
     else:
         known = np.where(np.isfinite(held) & active, held, 0)
-        totals = (_like(values, known) if table.is_sparse else known).sum(axis=1)
+        totals = storing(values, known).sum(axis=1)
     if not np.any(totals > 0):
         raise DataError("Every row has a depth of zero, so there is nothing to normalise.")
     total = total or float(np.median(totals[totals > 0]))
@@ -138,7 +138,7 @@ def _check_domain(table: Table, chosen: Bools, scale: Scale) -> list[str]:
     """A note on the values that have no logarithm, or an error if they are many."""
     rows, floor = table.shape[0], _floor(scale)
     if table.is_sparse and floor == 0:
-        lost = rows - _like(table.values, ~(table.values.data <= 0)).sum(axis=0)
+        lost = rows - storing(table.values, ~(table.values.data <= 0)).sum(axis=0)
     else:
         lost = (table.values <= floor).sum(axis=0)
     lost = lost * chosen
@@ -156,12 +156,7 @@ def _check_domain(table: Table, chosen: Bools, scale: Scale) -> list[str]:
 
 def _writable(values: Matrix) -> Matrix:
     """A float64 copy of the values. A sparse one shares its indices with the original."""
-    copy = stored(values).astype(np.float64)
-    return _like(values, copy) if sparse.issparse(values) else copy
-
-
-def _like(matrix: Matrix, entries: Array) -> Matrix:
-    return type(matrix)((entries, matrix.indices, matrix.indptr), matrix.shape)
+    return storing(values, stored(values).astype(np.float64))
 
 
 def _entries(values: Matrix, columns: Bools) -> Array | bool:

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from covary.data.arrays import Floats, Matrix
 from covary.data.depth import as_counts
-from covary.data.pieces import pieces, stored
+from covary.data.pieces import pieces, stored, storing
 from covary.data.table import Table
 from covary.data.transforms import divide_rows
 
@@ -58,13 +58,11 @@ def _moments(piece: Matrix) -> tuple[Floats, Floats, Floats]:
     held = stored(piece)
     gaps = ~np.isfinite(held)
     held[gaps] = 0
+    count = piece.shape[0] - storing(piece, gaps).sum(axis=0)
+    mean = piece.sum(axis=0) / np.maximum(count, 1)
     if sparse.issparse(piece):
-        count = piece.shape[0] - type(piece)((gaps, piece.indices, piece.indptr), piece.shape).sum(axis=0)
-        mean = piece.sum(axis=0) / np.maximum(count, 1)
         held **= 2
         return count, mean, piece.sum(axis=0) - count * mean**2
-    count = len(piece) - gaps.sum(axis=0)
-    mean = piece.sum(axis=0) / np.maximum(count, 1)
     piece -= mean
     piece[gaps] = 0
     return count, mean, np.einsum("ij,ij->j", piece, piece)
