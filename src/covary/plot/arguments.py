@@ -19,7 +19,7 @@ from covary.distributions.distribution import Distribution
 from covary.distributions.histogram import Histogram
 from covary.distributions.observations import Observations
 from covary.distributions.per_variable import as_intervals, by_position
-from covary.plot.scales import LINEAR, as_scale
+from covary.plot.scales import LINEAR, as_scale, natural_scale
 from covary.plot.scene import Scene
 from covary.plot.variable import Variable
 
@@ -49,6 +49,12 @@ def pair_scene(
     if (x is None) != (y is None) or not all(isinstance(key, str | Integral | None) for key in (x, y)):
         raise DataError("Give data and the names of two variables, or two columns of values.")
     return as_scene(data, None if y is None else [x, y], (2, 2), scale, limits, by)
+
+
+def natural_scene(table: Table, x: str, y: str, by: str | None = None) -> Scene:
+    """A pair, with each variable on the scale that shows it best."""
+    scales = [natural_scale(column) for column in pick(table, [x, y]).to_numpy().T]
+    return pair_scene(table, x, y, scales, by=by)
 
 
 def as_scene(

@@ -81,8 +81,7 @@ def conditional(
     quantiles are those of the rows in each of the histogram's bins of `x`.
     """
     scene = pair_scene(data, x, y, scale, limits, by)
-    if scene.groups and isinstance(model, Distribution):
-        raise DataError("With by=, each group gets its own fit, so name a family, as in model='normal'.")
+    scene.need_family(model)
     share = float(as_fractions("band", band))
     levels, models, notes = np.array([1 - share, 1 + share]) / 2, {}, list(scene.notes)
     colours = [colour for colour, _ in group_styles(len(scene.groups))] or [

@@ -73,11 +73,12 @@ def dots(ax: Axes, scene: Scene, colour: Any = BLUE, *, among: int | None = None
 
 
 def group_key(ax: Axes, scene: Scene, **place: Any) -> None:
-    handles = [
-        Line2D([], [], color=colour, marker=marker, linestyle="", markeredgewidth=0)
-        for colour, marker in group_styles(len(scene.groups))
-    ]
+    handles = [key_dot(*look) for look in group_styles(len(scene.groups))]
     legend(ax, handles, list(scene.groups), scene.grouping, handlelength=1, **place)
+
+
+def key_dot(colour: Any, marker: str) -> Line2D:
+    return Line2D([], [], color=colour, marker=marker, linestyle="", markeredgewidth=0)
 
 
 def swatch(colour: Any, alpha: float) -> Patch:

@@ -161,8 +161,7 @@ def _grouped(
         raise DataError(
             f"Colour cannot show both groups and kind={kind!r}; use 'scatter' or 'contour' with by=."
         )
-    if isinstance(model, Distribution):
-        raise DataError("With by=, each group gets its own fit, so name a family, as in model='normal'.")
+    scene.need_family(model)
     drawn, shown = Drawn(), np.ones(len(scene.points), dtype=bool)
     styles = group_styles(len(scene.groups)) if masses else []
     for (name, group), (colour, _) in zip(scene.each_group().items(), styles, strict=False):

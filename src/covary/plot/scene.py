@@ -53,6 +53,10 @@ class Scene:
     def tied(self) -> bool:
         return any(variable.tied for variable in self.variables)
 
+    @property
+    def has_categories(self) -> bool:
+        return any(variable.labels for variable in self.variables)
+
     @cached_property
     def in_view(self) -> Bools:
         return np.asarray(((self.points >= self.view[:, 0]) & (self.points <= self.view[:, 1])).all(axis=1))
@@ -148,6 +152,10 @@ class Scene:
     def need_data(self, what: str) -> None:
         if self.distribution is not None:
             raise DataError(f"{what} needs data, not a distribution; draw some with its sample method.")
+
+    def need_family(self, model: Model | None) -> None:
+        if self.groups and isinstance(model, Distribution):
+            raise DataError("With by=, each group gets its own fit, so name a family, as in model='normal'.")
 
 
 def _matched(model: Distribution, names: Sequence[str]) -> Distribution:

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.data.names import as_keys, positions, preview
 from covary.distributions.arguments import as_count
 from covary.plot.canvas import Canvas, Plot, Target
-from covary.plot.marks import dot_style
+from covary.plot.marks import dot_style, key_dot
 from covary.plot.style import (
     INK,
     MUTED,
@@ -118,15 +117,9 @@ def mi_against_correlation(result: Any, *, labels: int = 5, ax: Target = None) -
         handles = main.plot(along, normal_information(along), color=MUTED, linewidth=1, linestyle="--")
         main.set(xlim=(-1.03 * reach, 1.03 * reach), ylim=(0, 1.1 * pairs["mi"].max() or 1))
         main.set(xlabel="Spearman correlation", ylabel="Mutual information (nats)")
-        named = [(kind, look) for kind, look in zip(kinds, looks, strict=True) if kind]
-        keys = [Line2D([], [], color=c, marker=m, linestyle="", markeredgewidth=0) for _, (c, m) in named]
-        legend(
-            main,
-            [*keys, *handles],
-            [*(kind for kind, _ in named), "bivariate normal"],
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-        )
+        keys = {kind: key_dot(*look) for kind, look in zip(kinds, looks, strict=True) if kind}
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        legend(main, [*keys.values(), *handles], [*keys, "bivariate normal"], **place)
         excess = pairs["mi"].to_numpy() - normal_information(pairs["spearman"].to_numpy())
         furthest = np.argsort(-excess, kind="stable")[: min(as_count("labels", labels), _MOST_LABELS)]
         _name_pairs(main, pairs.iloc[furthest[excess[furthest] > 0]])

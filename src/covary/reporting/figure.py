@@ -2,19 +2,13 @@
 
 from matplotlib.figure import Figure
 
-from covary.data.adapter import pick
 from covary.data.table import Table
-from covary.plot.arguments import pair_scene
+from covary.plot.arguments import natural_scene
 from covary.plot.canvas import Plot
 from covary.plot.comparisons import independence
 from covary.plot.conditionals import conditional
 from covary.plot.pair import joint
-from covary.plot.scales import natural_scale
 from covary.plot.style import PLAIN, wrapped
-
-
-def pair_scales(table: Table, x: str, y: str) -> list[str]:
-    return [natural_scale(column) for column in pick(table, [x, y]).to_numpy().T]
 
 
 def pair_figure(table: Table, x: str, y: str, by: str | None, given: str) -> Plot:
@@ -29,10 +23,9 @@ def pair_figure(table: Table, x: str, y: str, by: str | None, given: str) -> Plo
 
 
 def _panels(table: Table, x: str, y: str, by: str | None) -> Plot:
-    scale = pair_scales(table, x, y)
-    scene = pair_scene(table, x, y, scale)
-    grouped = scene if by is None else pair_scene(table, x, y, scale, by=by)
-    if not scene.has_density or any(variable.labels for variable in scene.variables):
+    scene = natural_scene(table, x, y)
+    grouped = scene if by is None else natural_scene(table, x, y, by)
+    if not scene.has_density or scene.has_categories:
         return joint(grouped, ax=Figure(figsize=(6, 5)))
     figure = Figure(figsize=(10, 7.8), layout="constrained")
     top, bottom = figure.subfigures(2, 1, height_ratios=[4.5, 3.3], squeeze=False)[:, 0]

@@ -11,12 +11,11 @@ from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.distributions.histogram import Histogram
 from covary.numerics.lattice import shuffled
-from covary.plot.arguments import pair_scene
+from covary.plot.arguments import natural_scene
 from covary.plot.scales import LINEAR
 from covary.plot.scene import Scene
 from covary.plot.style import round_numbers, shortened, tick_label
 from covary.plot.variable import Variable
-from covary.reporting.figure import pair_scales
 
 _GRID, _FINER, _MOST_DOTS, _ELLIPSE_MASSES = 56, 4, 500, (0.5, 0.95)
 
@@ -24,7 +23,7 @@ _GRID, _FINER, _MOST_DOTS, _ELLIPSE_MASSES = 56, 4, 500, (0.5, 0.95)
 def pair_view(table: Table, x: str, y: str) -> dict[str, Any]:
     """The pair's axes, a sample of its points, its fitted ellipses, and its joint distribution as cells."""
     try:
-        scene = pair_scene(table, x, y, pair_scales(table, x, y))
+        scene = natural_scene(table, x, y)
         smooth = scene.has_density and not isinstance(scene.density, Histogram)
         edges, masses = _smooth_cells(scene) if smooth else _counted_cells(scene)
     except DataError as error:
@@ -58,7 +57,7 @@ def _counted_cells(scene: Scene) -> tuple[list[Floats], Floats]:
 
 
 def _ellipses(scene: Scene) -> list[Floats]:
-    if not scene.has_density or any(variable.labels for variable in scene.variables):
+    if not scene.has_density or scene.has_categories:
         return []
     normal: Any = scene.fitted("normal")
     return [normal.ellipse(mass).outline(49) for mass in _ELLIPSE_MASSES]
