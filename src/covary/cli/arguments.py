@@ -40,7 +40,7 @@ class Names:
         return found
 
     def checked(self, table: Table) -> list[str]:
-        """The keys, typed ones first. A gene set may list genes that a table lacks; a typed name is a slip."""
+        """The keys, typed first. A gene set may list genes that a table lacks; a typed name is a slip."""
         typed = Names(argument for argument in self._arguments if not is_file(argument)).keys(table.all_names)
         if slips := match_names(table.names, typed, table.annotation_names)[1]:
             raise no_match(slips, table.all_names)
