@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -30,6 +31,16 @@ def test_the_file_is_the_librarys_table(frame, name, capsys):
     assert "given d" in printed.out
 
 
+def test_a_list_of_targets_may_be_a_pipe_and_name_absent_genes(frame, capsys):
+    pipe, inlet = os.pipe()
+    os.write(inlet, b"b\nSOX9\n")
+    os.close(inlet)
+    main(["screen", "data.csv", "--targets", f"/dev/fd/{pipe}", "-o", "pairs.csv"])
+    os.close(pipe)
+    assert set(pd.read_csv("pairs.csv").x) == {"b"}
+    assert "'SOX9'" in capsys.readouterr().err
+
+
 def test_weak_pairs_are_shown_as_such(frame, capsys):
     frame.head(5).to_csv("few.csv", index=False)
     main(["screen", "few.csv"])
@@ -40,6 +51,7 @@ def test_weak_pairs_are_shown_as_such(frame, capsys):
     "arguments",
     [
         ["screen", "data.csv", "--targets", "flatt"],
+        ["screen", "data.csv", "--top", "0"],
         ["screen", "absent.csv"],
         ["screen", "data.csv", "-o", "data.csv"],
         ["screen", "data.csv", "--report", "no/such/folder.html"],
@@ -65,6 +77,13 @@ def test_pair(frame, tmp_path, capsys):
     figures = json.loads(capsys.readouterr().out)
     assert figures["pvalue"] == pytest.approx(cv.independence_test(frame.a, frame.c, frame.b).pvalue)
     assert "The test held fixed b" in (tmp_path / "pair.svg").read_text()
+
+
+@pytest.mark.parametrize("command", [["screen"], ["network"], ["pair", "a", "b"]])
+def test_numbers_that_may_be_labels_are_pointed_out(frame, command, capsys):
+    frame.assign(donor=np.arange(120) % 70).to_csv("donors.csv", index=False)
+    main([command[0], "donors.csv", *command[1:], "--given", "donor"])
+    assert "".join(capsys.readouterr()).count("as quantities, not as labels: 'donor'") == 1
 
 
 @pytest.mark.parametrize(
@@ -97,3 +116,9 @@ def test_density_takes_points_on_the_models_scale(frame):
 def test_help_imports_no_numerical_library():
     code = "import sys; from covary.cli.app import main; main(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
+
+
+def test_a_screen_imports_only_what_it_needs(frame):
+    code = "import sys; from covary.cli.app import main; main(['screen', 'data.csv']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"matplotlib", "sklearn", "scipy.stats", "anndata", "h5py", "rich"} & set(loaded.split())
