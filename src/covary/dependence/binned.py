@@ -17,7 +17,7 @@ from covary.dependence.binning import Cut, cut_columns
 from covary.dependence.detrending import Detrender
 from covary.dependence.ranking import rank_columns
 from covary.dependence.strata import Design
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.threads import available_cores, spans, thread_map
 
 # Values in a block that stays in the processor's cache, and in one worker's share of a batch.
@@ -80,7 +80,7 @@ def gap_span(binned: Binned, column: int) -> tuple[int, int]:
     return bin_span(binned, column, bin_count(binned, column))
 
 
-@subroutine
+@merged_subroutine
 def has_gaps(binned: Binned, column: int) -> bool:
     start, stop = gap_span(binned, column)
     return stop > start
@@ -133,20 +133,27 @@ def bin_table(
 
 
 class _Joiner:
-    """Puts blocks end to end. Resizing in place lets the system move the memory without copying it."""
+    """Puts blocks end to end."""
 
     def __init__(self) -> None:
         self._rows, self._ranks = np.empty(0, np.uint32), np.empty(0, np.uint32)
         self._facts: list[tuple[Any, ...]] = []
 
     def add(self, cuts: Sequence[Cut]) -> None:
-        start = len(self._rows)
-        for field, joined in enumerate((self._rows, self._ranks)):
-            joined.resize(start + sum(len(cut.rows) for cut in cuts), refcheck=False)
-            np.concatenate([cut[field] for cut in cuts], out=joined[start:])
+        rows, ranks, *_ = zip(*cuts, strict=True)
+        self._rows, self._ranks = _extended(self._rows, rows), _extended(self._ranks, ranks)
         self._facts += [cut[2:] for cut in cuts]
 
     def joined(self) -> Binned:
         lengths, slots, *facts = zip(*self._facts, strict=True)
         edges, first = (np.concatenate([[0], *sizes]).cumsum() for sizes in (lengths, slots))
         return Binned(self._rows, self._ranks, edges, first, *map(np.concatenate, facts))
+
+
+def _extended(joined: Array, parts: Sequence[Array]) -> Array:
+    if not (start := len(joined)):
+        return np.concatenate(parts)
+    # Resizing in place lets the system move the memory without copying it.
+    joined.resize(start + sum(map(len, parts)), refcheck=False)
+    np.concatenate(parts, out=joined[start:])
+    return joined

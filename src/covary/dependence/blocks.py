@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, PER_FREEDOM, REACHES, Margin
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lane_math import log, row_products
 from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, lanes, like, maximum, sqrt
 
@@ -38,12 +38,11 @@ class Tables(NamedTuple):
     statistics: LaneArray
 
 
-@subroutine
-def as_tables(observed: LaneArray, squares: LaneArray) -> Tables:
-    """The rest takes the first six `squares`."""
-    return Tables(
-        observed, squares[0], squares[1], squares[2], squares[3], squares[4], squares[5, 0, :BLOCKS]
-    )
+@merged_subroutine
+def as_tables(observed: LaneArray, squares: LaneArray, uncentred: bool) -> Tables:
+    """The rest takes the first six `squares`. If `uncentred`, the counts stand in for their excess."""
+    excess = observed if uncentred else squares[1]
+    return Tables(observed, squares[0], excess, squares[2], squares[3], squares[4], squares[5, 0, :BLOCKS])
 
 
 @subroutine
@@ -52,7 +51,7 @@ def monotone_weight(rows: Any) -> Any:
     return 0.33 + 0.5 / (1 + (rows / 25) ** 3)
 
 
-@subroutine
+@merged_subroutine
 def fill_excess(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int, with_expected: bool) -> None:
     """Fill `excess`, and `expected` if it is asked for or anything is held fixed."""
     strata, trends = len(x.spread), len(x.counts) - len(x.spread)
@@ -85,13 +84,13 @@ def contingency(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) ->
     return everything
 
 
-@subroutine
+@merged_subroutine
 def fill_by_y(pair: Tables, x_scores: LaneArray, x_bins: int, y_bins: int) -> None:
     """The scores may be plain numbers, if x is the same in all lanes."""
     row_products(x_scores, pair.excess.T, pair.by_y, min(x_bins - 1, DEGREES), y_bins, x_bins)
 
 
-@subroutine
+@merged_subroutine
 def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) -> None:
     """Fill the rest of `pair`. A categorical variable has no order, so every block takes all of it."""
     x_degrees, y_degrees = min(x_bins - 1, DEGREES), min(y_bins - 1, DEGREES)
@@ -125,12 +124,12 @@ def fill_statistics(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int
         pair.statistics[block] = if_positive(mean - 1e-14, squares * freedom(x, y, block) / mean, 0.0)
 
 
-@subroutine
+@merged_subroutine
 def freedom(x: Margin, y: Margin, block: int) -> Lanes:
     return x.facts[X_REACH[block]] * y.facts[Y_REACH[block]]
 
 
-@subroutine
+@merged_subroutine
 def _squares(sums: LaneArray, degrees: int, inverse: LaneArray, bins: int) -> Lanes:
     total = like(sums, 0.0)
     for degree in range(degrees):

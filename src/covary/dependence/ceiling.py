@@ -2,9 +2,9 @@
 
 from covary.dependence.binning import BINS, equal_part
 from covary.dependence.blocks import Tables
-from covary.dependence.effect import information_bins
+from covary.dependence.effect import ROWS_FOR_BINS, information_bins
 from covary.dependence.margins import ROWS, Margin
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
 from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, largest, like, maximum, minimum
 
@@ -12,15 +12,11 @@ from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, l
 AT_ONE, LAG = 0.5615, 0.4737
 #: The least of RISE m, PLATEAU and START - FALL m lies just under m E1(m).
 RISE, PLATEAU, START, FALL = 0.85, 0.263, 0.333, 0.123
-#: `information_bins` gives at least `count` from `_FEWEST_ROWS[count]` rows.
-_FEWEST_ROWS = tuple(
-    next(rows for rows in range(1, 2000) if information_bins(rows) >= count) for count in range(BINS + 1)
-)
 #: [count, bin] which of `count` groups a bin is merged into.
 GROUP = tuple(tuple(equal_part(2 * a + 1, BINS, count) for a in range(BINS)) for count in range(BINS + 1))
 
 
-@subroutine
+@merged_subroutine
 def information_ceiling(
     pair: Tables, x: Margin, y: Margin, wanted: Lanes, work: LaneArray
 ) -> tuple[Lanes, Lanes]:
@@ -28,10 +24,8 @@ def information_ceiling(
     rows, nats, entropy = x.facts[ROWS], like(work, 0.0), like(work, 1.0)
     waiting = if_positive(wanted, rows, 0.0)
     while any_positive(waiting):
-        count, most = BINS, largest(waiting)
-        while _FEWEST_ROWS[count] > most:
-            count -= 1
-        served = waiting - (_FEWEST_ROWS[count] - 0.5)
+        count = information_bins(largest(waiting))
+        served = waiting - (max(ROWS_FOR_BINS[count], 1) - 0.5)
         x_totals, y_totals = _merged(x.totals, count, work[1, 0]), _merged(y.totals, count, work[1, 1])
         x_terms, y_terms = _sum_of_logs(x_totals, count), _sum_of_logs(y_totals, count)
         observed = pair.observed if count == BINS else _merged_cells(pair.observed, count, work[0])
@@ -43,7 +37,7 @@ def information_ceiling(
     return maximum(nats, 0.0), maximum(nats, 0.0) / entropy
 
 
-@subroutine
+@merged_subroutine
 def _merged(totals: LaneArray, count: int, out: LaneArray) -> LaneArray:
     for group in range(count):
         out[group] = like(out, 0.0)
@@ -52,7 +46,7 @@ def _merged(totals: LaneArray, count: int, out: LaneArray) -> LaneArray:
     return out
 
 
-@subroutine
+@merged_subroutine
 def _merged_cells(cells: LaneArray, count: int, out: LaneArray) -> LaneArray:
     groups, start = GROUP[count], 0
     for stop in range(1, BINS + 1):
@@ -68,7 +62,7 @@ def _merged_cells(cells: LaneArray, count: int, out: LaneArray) -> LaneArray:
     return out
 
 
-@subroutine
+@merged_subroutine
 def _sum_of_logs(totals: LaneArray, count: int) -> Lanes:
     total = like(totals, 0.0)
     for group in range(count):
@@ -76,7 +70,7 @@ def _sum_of_logs(totals: LaneArray, count: int) -> Lanes:
     return total
 
 
-@subroutine
+@merged_subroutine
 def _observed_terms(observed: LaneArray, count: int) -> Lanes:
     """At least the sum of c digamma(c)."""
     total = like(observed, 0.0)
@@ -93,7 +87,7 @@ def _bias(mean: Lanes) -> Lanes:
     return maximum(minimum(minimum(RISE * mean, PLATEAU), START - FALL * mean), 0.0)
 
 
-@subroutine
+@merged_subroutine
 def _least_bias(x_totals: LaneArray, y_totals: LaneArray, rows: Lanes, count: int) -> Lanes:
     total = like(x_totals, 0.0)
     # Well-filled cells have next to none.

@@ -11,7 +11,7 @@ from covary.data.arrays import Floats, Ints
 from covary.dependence.binning import BINS, equal_part
 from covary.dependence.blocks import Tables, contingency
 from covary.dependence.margins import ALL, CATEGORICAL, HOMOGENEOUS, ROWS, Margin
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lane_math import log
 from covary.numerics.lanes import WIDTH, LaneArray, Lanes, if_positive, lane_of, lanes, maximum, one_lane
 
@@ -40,10 +40,17 @@ def cell_terms() -> CellTerms:
     return CellTerms(np.r_[0, counts * special.digamma(counts)], np.r_[0, means * special.exp1(means)])
 
 
+#: The fewest rows for each number of bins behind the information, which is 2 rows^0.3 when rounded.
+ROWS_FOR_BINS = (0, 0, 0, *(math.ceil(((count - 0.5) / 2) ** (1 / 0.3)) for count in range(3, BINS + 1)))
+
+
 @subroutine
 def information_bins(rows: float) -> int:
-    """The bins behind the information: 5 for 23 rows, 8 for 100, and all 16 from about 1,000."""
-    return int(min(BINS, max(2, round(2 * rows**0.3))))
+    """5 for 23 rows, 8 for 100, and all 16 from about 1,000."""
+    count = BINS
+    while ROWS_FOR_BINS[count] > rows:
+        count -= 1
+    return count
 
 
 class Merged(NamedTuple):
@@ -75,7 +82,7 @@ def information(
     observed = one_lane(pair.observed, lane)
     _merge(observed, work.groups, x_bins, y_bins, x_count, y_count, cells[0])
     # Fitting the margins has used up some of the noise that the cells' terms remove.
-    total = (x_count + y_count - 1) / 2 + _observed_terms(cells[0], x_count * y_count, terms)
+    total = (x_count + y_count - 1) / 2 + _observed_terms(cells[0], x_count * y_count, rows, terms)
     # If either variable has the same margin in every stratum, fitting the strata would only add noise.
     if len(x.counts) == 1 or lane_of(x.facts[HOMOGENEOUS] + y.facts[HOMOGENEOUS], lane):
         total += rows * (x_entropy + y_entropy - math.log(rows))
@@ -110,19 +117,20 @@ def _merge(
 
 
 @subroutine
-def _observed_terms(counts: Floats, size: int, terms: CellTerms) -> float:
-    even = odd = 0.0
-    for at in range((size + 1) // 2):
-        even, odd = (
-            even + _digamma_term(counts[2 * at], terms),
-            odd + _digamma_term(counts[2 * at + 1], terms),
-        )
-    return even + odd
+def _observed_terms(counts: Floats, size: int, rows: float, terms: CellTerms) -> float:
+    """The counts are padded with zeros. Four sums run at once, so that none waits for the last."""
+    first = second = third = fourth = 0.0
+    for at in range(np.uint32(0), np.uint32(size), np.uint32(4)):
+        first += _digamma_term(counts[at], rows, terms)
+        second += _digamma_term(counts[at + np.uint32(1)], rows, terms)
+        third += _digamma_term(counts[at + np.uint32(2)], rows, terms)
+        fourth += _digamma_term(counts[at + np.uint32(3)], rows, terms)
+    return (first + second) + (third + fourth)
 
 
-@subroutine
-def _digamma_term(count: float, terms: CellTerms) -> float:
-    if count < _TABULATED_COUNTS:
+@merged_subroutine
+def _digamma_term(count: float, rows: float, terms: CellTerms) -> float:
+    if rows < _TABULATED_COUNTS or count < _TABULATED_COUNTS:
         return float(terms.observed[np.uint32(np.int32(count))])
     return count * math.log(count) - 0.5 - 1 / (12 * count)
 

@@ -20,7 +20,7 @@ from covary.dependence.blocks import (
 from covary.dependence.deviance import Scratch, deviance
 from covary.dependence.margins import ALL, EVEN, PER_FREEDOM, ROWS, Margin
 from covary.dependence.tails import NullCurves, chi_square_evidence, tabulated_evidence
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import (
     WIDTH,
     Lanes,
@@ -64,7 +64,7 @@ def fill_evidence(
             evidence[lane] = _capped(evidence[lane], x, y, x_bins, y_bins, lane)
 
 
-@subroutine
+@merged_subroutine
 def even_evidence(pair: Tables, x: Margin, wanted: Lanes, least: float, null: NullCurves) -> Lanes:
     """The evidence of the `wanted` lanes, from the null for as many rows as the strata leave free."""
     free_rows = like(x.facts, 1.01)

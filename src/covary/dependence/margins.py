@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from covary.dependence.binning import BINS
 from covary.dependence.strata import Strata
-from covary.numerics.jit import inline, subroutine
+from covary.numerics.jit import inline, merged_subroutine, subroutine
 from covary.numerics.lane_math import reciprocal
 from covary.numerics.lanes import (
     LaneArray,
@@ -76,7 +76,7 @@ def as_margin(storage: LaneArray, strata: Strata) -> Margin:
     )
 
 
-@subroutine
+@merged_subroutine
 def copy_lane(
     source: LaneArray, lane: int, target: LaneArray, strata: Strata, bins: int, with_scores: bool
 ) -> None:

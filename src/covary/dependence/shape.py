@@ -5,7 +5,7 @@ import math
 from covary.data.arrays import Floats
 from covary.dependence.blocks import BLOCKS, Tables, freedom
 from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, ROWS, Margin
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import Lanes, if_positive, lane_of, minimum, one_lane
 
 SHAPES = ("increasing", "decreasing", "curved", "spread", "complex", "groups")
@@ -21,7 +21,7 @@ _TURNING = 0.25
 RIVALS = (0.0, 0.3, 0.0, 0.1, *[1 - _TURNING] * 4)
 
 
-@subroutine
+@merged_subroutine
 def monotone_lead(pair: Tables, x: Margin, y: Margin) -> Lanes:
     """Positive where the monotone component leaves too little for any other shape, as in most pairs."""
     lead = pair.statistics[0]

@@ -12,7 +12,7 @@ import numpy as np
 from covary.data.arrays import Array, Bools, Floats, Ints
 from covary.dependence.binned import Binned, flag_gaps, gap_span
 from covary.dependence.strata import Strata
-from covary.numerics.jit import kernel, subroutine, vector_kernel
+from covary.numerics.jit import kernel, merged_subroutine, subroutine, vector_kernel
 from covary.numerics.threads import available_cores, spans, thread_map
 
 # Dense ranks are multiplied in slabs of rows that fit the cache, from blocks of bounded size.
@@ -21,12 +21,13 @@ _SLAB_ENTRIES, _BLOCK_ENTRIES = 2**18, 2**25
 
 def spearman(binned: Binned, strata: Strata, x: Array, y: Array, workers: int | None) -> Floats:
     """Rho for each pair of columns, on the rows where both have values. NaN for a categorical variable."""
-    listed, rows = binned.listed, len(strata.of_row)
+    listed, gaps, rows = binned.listed, binned.gaps, len(strata.of_row)
+    x, y = x.astype(np.int64), y.astype(np.int64)
     sparser = listed[y] <= listed[x]
-    x, y = np.where(sparser, x, y).astype(np.int64), np.where(sparser, y, x).astype(np.int64)
-    order = np.argsort(x)
+    x, y = np.where(sparser, x, y), np.where(sparser, y, x)
+    order = np.argsort(x.astype(np.min_scalar_type(len(listed))), kind="stable")
     order = order[~(binned.categorical[x] | binned.categorical[y])[order]]
-    gappy = (binned.gaps[x] + binned.gaps[y] > 0)[order]
+    gappy = (gaps[x] + gaps[y] > 0)[order]
     rho, products = np.full(len(x), np.nan), np.zeros(len(x))
     size = len(strata.sizes) * (1 + strata.trends.shape[1]) + 1
 
@@ -42,7 +43,7 @@ def spearman(binned: Binned, strata: Strata, x: Array, y: Array, workers: int | 
 
     in_parts(with_gaps, order[gappy])
     if len(whole := order[~gappy]):
-        columns, sums = np.union1d(x[whole], y[whole]), np.zeros((len(listed) + 1, size))
+        columns, sums = _distinct(x[whole], y[whole])[0], np.zeros((len(listed) + 1, size))
         in_parts(lambda part: _column_sums(binned, strata, part, sums), columns)
         dense = (4 * listed[y[whole]] > rows) & (len(whole) > 4 * len(columns))
         in_parts(lambda pairs: _walk_products(binned, x, y, pairs, np.zeros(rows), products), whole[~dense])
@@ -52,7 +53,7 @@ def spearman(binned: Binned, strata: Strata, x: Array, y: Array, workers: int | 
             found = np.zeros(len(pairs))
             in_parts(lambda part: _dense_products(ranks, left, right, part, found), np.arange(len(pairs)))  # noqa: B023
             products[pairs] = found
-        _finish(strata, x, y, whole, products, sums, rho)
+        _finish(strata, x, y, whole, columns, products, sums, rho)
     return np.clip(rho, -1, 1, out=rho)
 
 
@@ -60,15 +61,23 @@ def _dense_blocks(
     binned: Binned, rows: int, x: Ints, y: Ints, pairs: Ints
 ) -> Iterator[tuple[Ints, Array, Ints, Ints]]:
     """Groups of pairs, each with a matrix of its variables' ranks and their places in it."""
-    columns, places = np.unique(np.r_[x[pairs], y[pairs]], return_inverse=True)
-    left, right = np.split(places // max(_BLOCK_ENTRIES // rows, 16), 2)
-    blocks = np.minimum(left, right) * len(columns) + np.maximum(left, right)
-    for block in np.unique(blocks):
-        chosen = pairs[blocks == block]
-        columns, places = np.unique(np.r_[x[chosen], y[chosen]], return_inverse=True)
+    columns, left, right = _distinct(x[pairs], y[pairs])
+    width = max(_BLOCK_ENTRIES // rows, 16)
+    if len(columns) <= 2 * width:
         ranks = np.zeros((len(columns), rows), dtype=np.int32)
         _spread_ranks(binned, columns, ranks)
-        yield chosen, ranks, places[: len(chosen)], places[len(chosen) :]
+        yield pairs, ranks, left, right
+        return
+    blocks = np.minimum(left, right) // width * len(columns) + np.maximum(left, right) // width
+    for block in np.unique(blocks):
+        yield from _dense_blocks(binned, rows, x, y, pairs[blocks == block])
+
+
+def _distinct(x: Ints, y: Ints) -> tuple[Ints, Ints, Ints]:
+    """The columns in some pairs, and the places of `x` and `y` among them."""
+    used = np.bincount(np.concatenate([x, y])) > 0
+    places = used.cumsum() - 1
+    return np.flatnonzero(used), places[x], places[y]
 
 
 @kernel
@@ -126,10 +135,23 @@ def _column_sums(binned: Binned, strata: Strata, columns: Ints, sums: Floats) ->
 
 @kernel
 def _finish(
-    strata: Strata, xs: Ints, ys: Ints, pairs: Ints, products: Floats, sums: Floats, rho: Floats
+    strata: Strata,
+    xs: Ints,
+    ys: Ints,
+    pairs: Ints,
+    columns: Ints,
+    products: Floats,
+    sums: Floats,
+    rho: Floats,
 ) -> None:
+    squares, none = np.empty(len(sums)), len(sums) - 1
+    for column in columns:
+        squares[column] = _unexplained(strata, sums, column, none)
     for pair in pairs:
-        rho[pair] = _partial(strata, products[pair], sums[xs[pair]], sums[ys[pair]], sums[-1])
+        x, y = xs[pair], ys[pair]
+        rho[pair] = (products[pair] - _explained(strata, sums, x, y, none)) / math.sqrt(
+            squares[x] * squares[y]
+        )
 
 
 @kernel
@@ -169,7 +191,8 @@ def _correlate_with_gaps(
                     product += by_row[rows[at]] * ranks[at]
                 else:
                     by_row[rows[at]] = ranks[at]
-        rho[pair] = _partial(strata, product, sums[0], sums[1], sums[2])
+        squares = _unexplained(strata, sums, 0, 2) * _unexplained(strata, sums, 1, 2)
+        rho[pair] = (product - _explained(strata, sums, 0, 1, 2)) / math.sqrt(squares)
         start, stop = _listed(binned, x)
         for row in binned.rows[start:stop]:
             by_row[row] = 0.0
@@ -222,24 +245,26 @@ def _sum(strata: Strata, rows: Array, values: Array, origin: int, sums: Floats) 
 
 
 @subroutine
-def _partial(strata: Strata, product: float, x_sums: Floats, y_sums: Floats, left_out: Floats) -> float:
-    """`left_out` is the sums of a variable that is 1 on the rows with gaps."""
-    x_squares = x_sums[-1] - _explained(strata, x_sums, x_sums, left_out)
-    y_squares = y_sums[-1] - _explained(strata, y_sums, y_sums, left_out)
-    if x_squares <= 1e-9 * x_sums[-1] or y_squares <= 1e-9 * y_sums[-1]:
-        return math.nan
-    return float(product - _explained(strata, x_sums, y_sums, left_out)) / math.sqrt(x_squares * y_squares)
+def _unexplained(strata: Strata, sums: Floats, one: int, left_out: int) -> float:
+    """The sum of squares that the strata leave, or NaN if that is only rounding."""
+    squares = sums[one, -1] - _explained(strata, sums, one, one, left_out)
+    return float(squares if squares > 1e-9 * sums[one, -1] else math.nan)
 
 
-@subroutine
-def _explained(strata: Strata, one: Floats, other: Floats, left_out: Floats) -> float:
-    """The part of a sum of products that the strata's means and trends account for."""
+@merged_subroutine
+def _explained(strata: Strata, sums: Floats, one: int, other: int, left_out: int) -> float:
+    """The part of two rows' sum of products that the strata's means and trends account for.
+
+    Row `left_out` is the sums of a variable that is 1 on the rows with gaps.
+    """
     total, groups = 0.0, len(strata.sizes)
     for stratum in range(groups):
-        rows = max(strata.sizes[stratum] - left_out[stratum], 1.0)
-        total += one[stratum] * other[stratum] / rows
-        for at in range(stratum + groups, len(one) - 1, groups):
-            mean = -left_out[at] / rows
-            slopes = (one[at] - mean * one[stratum]) * (other[at] - mean * other[stratum])
+        rows = max(strata.sizes[stratum] - sums[left_out, stratum], 1.0)
+        total += sums[one, stratum] * sums[other, stratum] / rows
+        for at in range(stratum + groups, sums.shape[1] - 1, groups):
+            mean = -sums[left_out, at] / rows
+            slopes = (sums[one, at] - mean * sums[one, stratum]) * (
+                sums[other, at] - mean * sums[other, stratum]
+            )
             total += slopes * strata.sizes[stratum] / rows
     return total

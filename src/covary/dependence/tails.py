@@ -9,7 +9,7 @@ import numpy as np
 
 from covary.data.arrays import Floats, Ints
 from covary.dependence.blocks import BLOCKS, SHARES, monotone_weight
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, largest, like, maximum, minimum
 
 #: The curve of each block. Mirror-image blocks share one, and the last curve calibrates their combination.
@@ -53,7 +53,7 @@ def curves_from_rows(rows: Floats) -> NullCurves:
     return NullCurves(levels, sizes, thresholds, np.log(weights), below)
 
 
-@subroutine
+@merged_subroutine
 def tabulated_evidence(
     null: NullCurves, statistics: LaneArray, rows: Lanes, wanted: Lanes, least: float
 ) -> Lanes:
@@ -93,7 +93,7 @@ def _level_below(null: NullCurves, evidence: float) -> int:
     return level
 
 
-@subroutine
+@merged_subroutine
 def _along_curve(
     null: NullCurves, size: int, curve: int, first: int, blend: Lanes, rows: Lanes, statistic: Lanes
 ) -> Lanes:

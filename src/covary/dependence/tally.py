@@ -7,10 +7,10 @@ import numpy as np
 
 from covary.data.arrays import Array, Bools, Floats, Ints
 from covary.dependence.binned import Binned, bin_count, bin_span, flag_gaps, gap_span, has_gaps
-from covary.dependence.margins import CATEGORICAL, HOMOGENEOUS, Margin, complete_margin
+from covary.dependence.margins import CATEGORICAL, HOMOGENEOUS, ROWS, Margin, complete_margin
 from covary.dependence.strata import Strata
 from covary.numerics.jit import subroutine
-from covary.numerics.lanes import LaneArray, like, one_lane
+from covary.numerics.lanes import LaneArray, any_positive, like, one_lane
 
 
 class Memo(NamedTuple):
@@ -37,9 +37,19 @@ def fill_margin(binned: Binned, panel: Ints, absent: Bools, strata: Strata, marg
 
 @subroutine
 def fill_margins_from_table(
-    binned: Binned, xs: Ints, panel: Ints, observed: LaneArray, x: Margin, y: Margin, strata: Strata
+    binned: Binned,
+    xs: Ints,
+    panel: Ints,
+    observed: LaneArray,
+    x: Margin,
+    y: Margin,
+    strata: Strata,
+    reuse: bool,
 ) -> tuple[int, int]:
-    """Both margins of each pair if nothing is held fixed, and their most bins. `xs` may be one for all."""
+    """Both margins of each pair if nothing is held fixed, and their most bins. `xs` may be one for all.
+
+    Untied variables all have the same margin. So the last is kept, if `reuse` says that it is of their kind.
+    """
     x_bins, y_bins = _begin(binned, xs, len(panel), x), _begin(binned, panel, len(panel), y)
     for a in range(x_bins):
         in_row = like(observed, 0.0)
@@ -47,9 +57,19 @@ def fill_margins_from_table(
             in_row += observed[a, b]
             y.counts[0, b] += observed[a, b]
         x.counts[0, a] = in_row
-    complete_margin(x, strata, x_bins)
-    complete_margin(y, strata, y_bins)
+    for margin, bins in ((x, x_bins), (y, y_bins)):
+        if not reuse or _has_changed(margin, bins):
+            complete_margin(margin, strata, bins)
     return x_bins, y_bins
+
+
+@subroutine
+def _has_changed(margin: Margin, bins: int) -> bool:
+    squares, rows_left = like(margin.facts, 0.0), margin.facts[ROWS]
+    for a in range(bins):
+        change = margin.counts[0, a] - margin.totals[a]
+        squares, rows_left = squares + change * change, rows_left - margin.totals[a]
+    return bool(any_positive(squares + rows_left * rows_left))
 
 
 @subroutine

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -85,3 +85,19 @@ def inline(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Let kernels call `function`, free of reference counting. It may not allocate arrays."""
     return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def merged_subroutine(function: Function) -> Function:
+    """A `subroutine` that is copied into its caller, which knows its sizes and strides.
+
+    That is slow to compile, so it is not done for vectors of float64, which only the fewer pairs need.
+    """
+    for merged in (False, True):
+
+        def chosen(*given: Any, merged: bool = merged) -> Function | None:
+            return function if merged == ("float64x" not in str(given)) else None
+
+        overload(function, {"_nrt": False, "error_model": "numpy", "forceinline": merged}, strict=False)(
+            chosen
+        )
+    return function

@@ -2,7 +2,7 @@
 
 import math
 
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import (
     LaneArray,
     Lanes,
@@ -74,7 +74,7 @@ def exp(value: Lanes) -> Lanes:
     return series * from_bits(to_bits(biased) << 52)
 
 
-@subroutine
+@merged_subroutine
 def row_products(
     left: LaneArray, right: LaneArray, out: LaneArray, rows: int, columns: int, depth: int
 ) -> None:

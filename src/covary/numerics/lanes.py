@@ -20,6 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from covary.data.arrays import Array
 
 WIDTH, WIDE = 8, 16
+_BYTES = 64
 
 Lanes: TypeAlias = Any
 Words: TypeAlias = Any
@@ -29,7 +30,7 @@ LaneArray: TypeAlias = Any
 
 class VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
-        self.element, self.width = element, 512 // element.bitwidth
+        self.element, self.width = element, 8 * _BYTES // element.bitwidth
         super().__init__(name=f"{element}x{self.width}")
 
 
@@ -41,48 +42,63 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
+_literal_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic(prefer_literal=True)
 _LANES, _SINGLES = VectorType(types.float64), VectorType(types.float32)
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
     """Zeros with a further last axis of lanes, placed so that no vector straddles two cache lines."""
     itemsize = np.dtype(dtype).itemsize
-    width = 64 // itemsize
+    width = _BYTES // itemsize
     size = math.prod(shape) * width
     padded: Array = np.zeros(size + width, dtype=dtype)
-    start = -padded.ctypes.data % 64 // itemsize
+    start = -padded.ctypes.data % _BYTES // itemsize
     return padded[start : start + size].reshape(*shape, width)
 
 
-def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """An array's memory under the signature's return type, from the lane that a second argument names."""
+def _view(context: Any, builder: Any, signature: Any, array: Any, lane: Any, known: tuple[int, ...]) -> Any:
+    """An array's memory under the signature's return type, from a lane on. Its last strides are `known`."""
     wanted = signature.return_type
-    source = context.make_array(signature.args[0])(context, builder, arguments[0])
+    source = context.make_array(signature.args[0])(context, builder, array)
     view = context.make_array(wanted)(context, builder)
-    data = builder.bitcast(source.data, view.data.type)
+    strides = cgutils.unpack_tuple(builder, source.strides)[: wanted.ndim - len(known)]
     context.populate_array(
         view,
-        data=builder.gep(data, arguments[1:]) if len(arguments) > 1 else data,
+        data=builder.gep(builder.bitcast(source.data, view.data.type), [lane]),
         shape=cgutils.unpack_tuple(builder, source.shape)[: wanted.ndim],
-        strides=cgutils.unpack_tuple(builder, source.strides)[: wanted.ndim],
+        strides=[*strides, *map(cgutils.intp_t, known)],
         itemsize=context.get_abi_sizeof(context.get_data_type(wanted.dtype)),
         meminfo=None,
     )
     return view._getvalue()
 
 
+def _vectors(array: Any, known: tuple[int, ...], *others: Any) -> Any:
+    if array.layout != "C":
+        return None
+    # One layout for all tables keeps each routine from being compiled again for a slice or a transpose.
+    layout = "C" if array.ndim == 2 and array.dtype == types.uint16 else "A"
+    signature = types.Array(VectorType(array.dtype), array.ndim - 1, layout, aligned=False)(array, *others)
+    return signature, lambda *given: _view(*given[:3], given[3][0], cgutils.intp_t(0), known)
+
+
 @_intrinsic
 def as_lanes(_: Any, array: Any) -> Any:
     """View the last axis of an array like those of `aligned_zeros` as vectors. The view owns no memory."""
-    # One layout for all tables keeps each routine from being compiled again for a slice or a transpose.
-    layout = "C" if array.ndim == 2 and array.layout == "C" and array.dtype == types.uint16 else "A"
-    return types.Array(VectorType(array.dtype), array.ndim - 1, layout, aligned=False)(array), _view
+    return _vectors(array, (_BYTES,))
+
+
+@_literal_intrinsic
+def as_lane_rows(_: Any, array: Any, length: Any) -> Any:
+    """As `as_lanes`, if the rows have a constant `length`. Inlined routines then compute few addresses."""
+    return _vectors(array, (_BYTES * length.literal_value, _BYTES), length)
 
 
 @_intrinsic
 def one_lane(_: Any, array: Any, lane: Any) -> Any:
     """View one lane of a `LaneArray` as an array of plain numbers."""
-    return types.Array(array.dtype.element, array.ndim, "A")(array, types.intp), _view
+    signature = types.Array(array.dtype.element, array.ndim, "A")(array, types.intp)
+    return signature, lambda *given: _view(*given[:3], *given[3], ())
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
@@ -175,6 +191,16 @@ def _to_singles(builder: Any, returns: Any, value: Any) -> Any:
     return builder.sitofp(value, returns)
 
 
+def _largest(builder: Any, _: Any, value: Any) -> Any:
+    """LLVM's own reduction goes lane by lane, for the sake of NaN."""
+    count = value.type.count
+    for step in (count >> halvings for halvings in range(1, count.bit_length())):
+        places = ir.VectorType(ir.IntType(32), count)([lane ^ step for lane in range(count)])
+        other = builder.shuffle_vector(value, value, places)
+        value = builder.select(builder.fcmp_ordered(">", other, value), other, value)
+    return builder.extract_element(value, ir.IntType(32)(0))
+
+
 def _any_positive(builder: Any, _: Any, value: Any) -> Any:
     mask = builder.bitcast(builder.fcmp_ordered(">", value, value.type(None)), ir.IntType(value.type.count))
     return builder.icmp_unsigned("!=", mask, mask.type(0))
@@ -200,8 +226,8 @@ to_pairs = _unary(_bitcast, result=lambda _: VectorType(types.uint32))
 #: uint32 below 2**31 as float32.
 to_singles = _unary(_to_singles, result=lambda _: _SINGLES)
 sqrt, rounded = _unary(_llvm("sqrt")), _unary(_llvm("rint"))
-#: The largest lane, as a plain number.
-largest = _unary(_llvm("vector.reduce.fmax"), result=lambda vector: vector.element)
+#: The largest lane, as a plain number. None may be NaN.
+largest = _unary(_largest, result=lambda vector: vector.element)
 any_positive = _unary(_any_positive, result=lambda _: types.boolean)
 maximum, minimum = _choice(">"), _choice("<")
 #: `if_positive(test, a, b)` is `a` in the lanes where `test` > 0, and `b` in the others.

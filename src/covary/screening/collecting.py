@@ -172,11 +172,13 @@ class Collector:
         bands[self._cell_qvalues(self.pairs)[cells] <= wishes.fdr] = BANDS
         needed, strongest = np.zeros(len(kept), dtype=bool), self._strongest(kept)
         needed[strongest] = True
-        order = self._order(kept, wishes.rank_by)
-        chosen, main = self._select(
-            take(kept, order), wishes.rank_by, bands[order], count, len(self.bars.main) > 1
-        )
-        needed[order[chosen]] = True
+        main = self.bars.main
+        if len(kept) <= count:
+            needed[:] = True
+        else:
+            order = self._order(kept, wishes.rank_by)
+            chosen, main = self._select(take(kept, order), wishes.rank_by, bands[order], count, len(main) > 1)
+            needed[order[chosen]] = True
         order = np.flatnonzero(kept["nonlinear"] >= NOT_MONOTONE)
         order = order[self._order(take(kept, order), "nonlinear")]
         chosen, nonlinear = self._select(take(kept, order), "nonlinear", bands[order], NONLINEAR_KEPT, False)

@@ -9,7 +9,7 @@ import numpy as np
 from covary.data.arrays import Array, Ints
 from covary.dependence.binned import Binned, bin_count, bin_span
 from covary.dependence.binning import BINS
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import WIDE, LaneArray, Words, like, one_lane, to_pairs, to_singles
 
 # The most rows, in whole groups of eight, whose counts fit in eight planes.
@@ -29,7 +29,7 @@ def mark_rows(binned: Binned, panel: Ints, marks: LaneArray) -> None:
                 own[row] = 1 << b
 
 
-@subroutine
+@merged_subroutine
 def count_dense(binned: Binned, x: int, marks: LaneArray, out: LaneArray) -> None:
     """Fill `out[half of the panel, bin of x, bin of y]` in float32."""
     for a in range(BINS):
@@ -47,33 +47,40 @@ def count_dense(binned: Binned, x: int, marks: LaneArray, out: LaneArray) -> Non
                     out[half, a, place] = counts if first == start else out[half, a, place] + counts
 
 
-@subroutine
+@merged_subroutine
 def _planes(rows: Array, start: int, stop: int, marks: LaneArray) -> tuple[Words, ...]:
-    p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = like(marks, 0)
-    for at in range(start, stop, 8):
-        if at + 8 <= stop:
-            m = (
-                _row(rows, at, marks), _row(rows, at + 1, marks), _row(rows, at + 2, marks),
-                _row(rows, at + 3, marks), _row(rows, at + 4, marks), _row(rows, at + 5, marks),
-                _row(rows, at + 6, marks), _row(rows, at + 7, marks),
-            )  # fmt: skip
-        else:
-            m = (
-                _row(rows, at, marks), _last(rows, at + 1, stop, marks), _last(rows, at + 2, stop, marks),
-                _last(rows, at + 3, stop, marks), _last(rows, at + 4, stop, marks),
-                _last(rows, at + 5, stop, marks), _last(rows, at + 6, stop, marks), like(marks, 0),
-            )  # fmt: skip
-        twos, p0 = _add(p0, m[0], m[1])
-        other, p0 = _add(p0, m[2], m[3])
-        fours, p1 = _add(p1, twos, other)
-        twos, p0 = _add(p0, m[4], m[5])
-        other, p0 = _add(p0, m[6], m[7])
-        other, p1 = _add(p1, twos, other)
-        carry, p2 = _add(p2, fours, other)
-        carry, p3 = p3 & carry, p3 ^ carry
-        carry, p4 = p4 & carry, p4 ^ carry
-        carry, p5 = p5 & carry, p5 ^ carry
-        p7, p6 = p7 ^ (p6 & carry), p6 ^ carry
+    none, at = like(marks, 0), start
+    planes = none, none, none, none, none, none, none, none
+    while at + 8 <= stop:
+        planes = _with_eight(planes, (
+            _row(rows, at, marks), _row(rows, at + 1, marks), _row(rows, at + 2, marks),
+            _row(rows, at + 3, marks), _row(rows, at + 4, marks), _row(rows, at + 5, marks),
+            _row(rows, at + 6, marks), _row(rows, at + 7, marks),
+        ))  # fmt: skip
+        at += 8
+    if at < stop:
+        planes = _with_eight(planes, (
+            _row(rows, at, marks), _last(rows, at + 1, stop, marks), _last(rows, at + 2, stop, marks),
+            _last(rows, at + 3, stop, marks), _last(rows, at + 4, stop, marks),
+            _last(rows, at + 5, stop, marks), _last(rows, at + 6, stop, marks), none,
+        ))  # fmt: skip
+    return planes
+
+
+@merged_subroutine
+def _with_eight(planes: tuple[Words, ...], m: tuple[Words, ...]) -> tuple[Words, ...]:
+    p0, p1, p2, p3, p4, p5, p6, p7 = planes
+    twos, p0 = _add(p0, m[0], m[1])
+    other, p0 = _add(p0, m[2], m[3])
+    fours, p1 = _add(p1, twos, other)
+    twos, p0 = _add(p0, m[4], m[5])
+    other, p0 = _add(p0, m[6], m[7])
+    other, p1 = _add(p1, twos, other)
+    carry, p2 = _add(p2, fours, other)
+    carry, p3 = p3 & carry, p3 ^ carry
+    carry, p4 = p4 & carry, p4 ^ carry
+    carry, p5 = p5 & carry, p5 ^ carry
+    p7, p6 = p7 ^ (p6 & carry), p6 ^ carry
     return p0, p1, p2, p3, p4, p5, p6, p7
 
 

@@ -8,7 +8,7 @@ from covary.dependence.blocks import Tables
 from covary.dependence.effect import CellTerms, Merged, information, most_information
 from covary.dependence.margins import ROWS, Margin
 from covary.dependence.shape import CURVED, GROUPS, direction, monotone_lead, shape_of
-from covary.numerics.jit import subroutine
+from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import Lanes, if_positive, lane_of, lanes
 from covary.screening.candidates import (
     BANDS,
@@ -92,7 +92,7 @@ def cell_of(evidence: float) -> int:
     return int(min(evidence * (1 / STEP), CELLS - 1))
 
 
-@subroutine
+@merged_subroutine
 def lowest_listed(bars: Bars) -> float:
     """The evidence at which the first band with any room in the lists begins."""
     band = 0

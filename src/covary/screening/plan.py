@@ -18,6 +18,8 @@ _LARGEST_SIDE, _SIEVED_SIDE, _REMOTE_SIDE = 512, 320, 896
 _FEWEST_SIEVED = 20_000
 # A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard.
 _ROWS_VISITED = 2e9
+# A tile must still outweigh the cost of starting it.
+_LEAST_WORK = 2e3
 _PILOT_SIDE = 160
 _MARGIN_ROWS = 250_000
 _EXACT_IN_FLOAT32 = 2**24
@@ -58,7 +60,7 @@ def plan_tiles(
     work = listed.mean() + 100 * len(strata.sizes)
     work *= 100 if gappy.any() and len(strata.sizes) > 1 else 1
     side = min(np.sqrt(_ROWS_VISITED / work), _MARGIN_ROWS / margin_height(strata))
-    side = min(side, max(len(order) / np.sqrt(8 * workers), 2e4 / np.sqrt(work)))
+    side = min(side, max(len(order) / np.sqrt(8 * workers), _LEAST_WORK / np.sqrt(work)))
 
     def cut(columns: Ints) -> list[Ints]:
         """Blocks whose columns are alike in being even, and in being homogeneous."""

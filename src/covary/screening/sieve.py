@@ -21,7 +21,7 @@ from covary.dependence.shape import monotone_lead
 from covary.dependence.strata import Strata
 from covary.dependence.tails import NullCurves
 from covary.dependence.tally import fill_margin, fill_margins_from_table
-from covary.numerics.jit import kernel, subroutine
+from covary.numerics.jit import kernel, merged_subroutine, subroutine
 from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
 from covary.numerics.lanes import (
     WIDE,
@@ -29,6 +29,7 @@ from covary.numerics.lanes import (
     Lanes,
     aligned_zeros,
     any_positive,
+    as_lane_rows,
     as_lanes,
     if_positive,
     maximum,
@@ -42,7 +43,7 @@ from covary.screening.plan import Tile
 
 #: Float32 evidence is within `_RELATIVE` of itself, plus `_ABSOLUTE`, of the float64 value.
 _RELATIVE, _ABSOLUTE = 1.5e-6, 3e-5
-_BATCH = 2048
+_BATCH, _SIDE, _MOST_UNCENTRED = 2048, BINS + 1, 4096
 
 
 class Survivors(NamedTuple):
@@ -73,8 +74,8 @@ def sieve(
     """Batches of survivors, each valid until the next, with the number of pairs that were settled instead."""
     rows, room = len(strata.of_row), _BATCH + 2 * WIDE * len(tile.xs)
     space = _Space(
-        aligned_zeros(4 + -(-len(tile.xs) // WIDE), margin_height(strata), BINS + 1, dtype=np.float32),
-        aligned_zeros(11, BINS + 1, BINS + 1, dtype=np.float32),
+        aligned_zeros(4 + -(-len(tile.xs) // WIDE), margin_height(strata), _SIDE, dtype=np.float32),
+        aligned_zeros(11, _SIDE, _SIDE, dtype=np.float32),
         aligned_zeros(rows + 1, dtype=np.uint16),
         aligned_zeros(_NONLINEAR + 1, dtype=np.float32),
         np.zeros(rows, dtype=bool),
@@ -82,7 +83,7 @@ def sieve(
     left = Survivors(
         np.empty(room, np.int64), np.empty(room, np.int64), np.empty((room, BINS, BINS), np.float32)
     )
-    start = 0
+    start, null = 0, NullCurves(*(curves.astype(np.float32) for curves in null[:-1]), null.size_below)
     while start < len(tile.ys):
         start, settled, count = _sieve(binned, strata, tile, bars, null, space, start, histogram, left)
         yield settled, Survivors(*(field[:count] for field in left))
@@ -101,10 +102,13 @@ def _sieve(
     left: Survivors,
 ) -> tuple[int, int, int]:
     """Take panels from `start` until a batch is full. Returns the next start and the two counts."""
-    margins, squares, marks = as_lanes(space.margins), as_lanes(space.squares), as_lanes(space.marks)
+    margins, squares = as_lane_rows(space.margins, _SIDE), as_lane_rows(space.squares, _SIDE)
+    marks = as_lanes(space.marks)
     x, shared_y = as_margin(margins[0], strata), as_margin(margins[1], strata)
     halves = as_margin(margins[2], strata), as_margin(margins[3], strata)
-    pairs = as_tables(squares[0], squares[2:]), as_tables(squares[1], squares[2:])
+    # Scores are orthogonal to a product of margins, so it need only be taken off large counts, for precision.
+    plain = len(x.counts) == 1 and len(space.absent) <= _MOST_UNCENTRED
+    pairs = as_tables(squares[0], squares[2:], plain), as_tables(squares[1], squares[2:], plain)
     for first in range(0, len(tile.xs) if start == 0 else 0, WIDE):
         panel = tile.xs[first : first + WIDE]
         fill_margin(binned, panel, space.absent, strata, as_margin(margins[4 + first // WIDE], strata))
@@ -131,8 +135,9 @@ def _sieve(
                     continue
                 if gappy:
                     xs = tile.xs[position : position + 1]
-                    fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
-                fill_excess(pair, x, y, BINS, BINS, False)
+                    fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata, False)
+                if not plain:
+                    fill_excess(pair, x, y, BINS, BINS, False)
                 if gappy:
                     fill_by_y(pair, x.scores, BINS, BINS)
                 else:
@@ -145,7 +150,7 @@ def _sieve(
     return start, settled, count
 
 
-@subroutine
+@merged_subroutine
 def _sort_out(
     column: int,
     panel: Ints,
@@ -174,7 +179,7 @@ def _sort_out(
     return at - count
 
 
-@subroutine
+@merged_subroutine
 def _measure(
     pair: Tables, x: Margin, y: Margin, bars: Bars, null: NullCurves, work: LaneArray, facts: LaneArray
 ) -> None:
@@ -202,7 +207,7 @@ def _least_explained(rho: Lanes) -> Lanes:
     return -0.5 * rough_log(1.0 - 4.0 * squared * (1.0 - squared * (1 / 3))) - ROUGH_LOG_ERROR
 
 
-@subroutine
+@merged_subroutine
 def _settle(facts: Array, column: int, partner: int, bars: Bars, histogram: Array) -> bool:
     """Count a pair and say so, unless it needs the float64 pass."""
     if facts[_STATUS] != _SURE:

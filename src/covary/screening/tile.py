@@ -133,7 +133,7 @@ def _screen_tile(
         as_lanes(space.by_stratum),
     )
     one_hot, spare, evidence = as_lanes(space.one_hot), as_lanes(space.spare), space.spare[2]
-    pair = as_tables(squares[0], squares[1:])
+    pair = as_tables(squares[0], squares[1:], False)
     work = Scratch(squares[7], squares[8], squares[9], by_stratum[0], by_stratum[1], by_stratum[2])
     merged = Merged(space.groups, space.cells, as_lanes(space.cell_vectors), space.fitted)
     x, whole_y, shared_y = (
@@ -167,7 +167,9 @@ def _screen_tile(
                 y = whole_y
                 copy_lane(margins[3 + position // WIDTH], position % WIDTH, margins[0], strata, x_bins, True)
             elif len(x.counts) == 1:
-                x_bins, y_bins = fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata)
+                x_bins, y_bins = fill_margins_from_table(
+                    binned, xs, panel, pair.observed, x, y, strata, listed
+                )
             else:
                 x_bins, y_bins = fill_margins_from_rows(
                     binned, xs, panel, space.absent, space.memo, x, y, strata
