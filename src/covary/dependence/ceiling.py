@@ -1,8 +1,8 @@
 """A close upper bound on `effect.information`, for float32 tables whose sixteen bins are all occupied."""
 
-from covary.dependence.binning import BINS, equal_part
+from covary.dependence.binning import BINS
 from covary.dependence.blocks import Tables
-from covary.dependence.effect import ROWS_FOR_BINS, information_bins
+from covary.dependence.effect import GROUP, ROWS_FOR_BINS, information_bins
 from covary.dependence.margins import ROWS, Margin
 from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
@@ -12,8 +12,6 @@ from covary.numerics.lanes import LaneArray, Lanes, any_positive, if_positive, l
 AT_ONE, LAG = 0.5615, 0.4737
 #: The least of RISE m, PLATEAU and START - FALL m lies just under m E1(m).
 RISE, PLATEAU, START, FALL = 0.85, 0.263, 0.333, 0.123
-#: [count, bin] which of `count` groups a bin is merged into.
-GROUP = tuple(tuple(equal_part(2 * a + 1, BINS, count) for a in range(BINS)) for count in range(BINS + 1))
 
 
 @merged_subroutine
@@ -42,7 +40,7 @@ def _merged(totals: LaneArray, count: int, out: LaneArray) -> LaneArray:
     for group in range(count):
         out[group] = like(out, 0.0)
     for a in range(BINS):
-        out[GROUP[count][a]] += totals[a]
+        out[GROUP[count, a]] += totals[a]
     return out
 
 

@@ -42,6 +42,8 @@ def cell_terms() -> CellTerms:
 
 #: The fewest rows for each number of bins behind the information, which is 2 rows^0.3 when rounded.
 ROWS_FOR_BINS = (0, 0, 0, *(math.ceil(((count - 0.5) / 2) ** (1 / 0.3)) for count in range(3, BINS + 1)))
+#: [count, bin] which of `count` groups each of sixteen occupied bins is merged into.
+GROUP = np.array([[equal_part(2 * a + 1, BINS, count) for a in range(BINS)] for count in range(BINS + 1)])
 
 
 @subroutine
@@ -118,14 +120,11 @@ def _merge(
 
 @subroutine
 def _observed_terms(counts: Floats, size: int, rows: float, terms: CellTerms) -> float:
-    """The counts are padded with zeros. Four sums run at once, so that none waits for the last."""
-    first = second = third = fourth = 0.0
-    for at in range(np.uint32(0), np.uint32(size), np.uint32(4)):
-        first += _digamma_term(counts[at], rows, terms)
-        second += _digamma_term(counts[at + np.uint32(1)], rows, terms)
-        third += _digamma_term(counts[at + np.uint32(2)], rows, terms)
-        fourth += _digamma_term(counts[at + np.uint32(3)], rows, terms)
-    return (first + second) + (third + fourth)
+    even = odd = 0.0
+    for at in range(np.uint32(0), np.uint32(size), np.uint32(2)):
+        even += _digamma_term(counts[at], rows, terms)
+        odd += _digamma_term(counts[at + np.uint32(1)], rows, terms)
+    return even + odd
 
 
 @merged_subroutine
@@ -180,7 +179,10 @@ def _group(margin: Margin, bins: int, lane: int, groups: Ints, totals: Floats) -
     for group in range(count):
         totals[group] = 0.0
     for a in range(bins):
-        groups[a] = min(seen if count == occupied else equal_part(2 * seen + 1, occupied, count), count - 1)
+        if count == occupied or occupied == bins == BINS:
+            groups[a] = min(seen, count - 1) if count == occupied else GROUP[count, a]
+        else:
+            groups[a] = min(equal_part(2 * seen + 1, occupied, count), count - 1)
         totals[groups[a]] += in_bin[a]
         seen += in_bin[a] > 0
     return count

@@ -173,7 +173,7 @@ class Collector:
         needed, strongest = np.zeros(len(kept), dtype=bool), self._strongest(kept)
         needed[strongest] = True
         main = self.bars.main
-        if len(kept) <= count:
+        if len(kept) <= count * len(main):
             needed[:] = True
         else:
             order = self._order(kept, wishes.rank_by)

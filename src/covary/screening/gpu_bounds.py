@@ -10,8 +10,8 @@ from scipy import special
 from covary.data.arrays import Array, Floats
 from covary.dependence.binning import BINS
 from covary.dependence.blocks import BLOCKS, X_REACH, Y_REACH
-from covary.dependence.ceiling import AT_ONE, FALL, GROUP, LAG, PLATEAU, RISE, START
-from covary.dependence.effect import information_bins
+from covary.dependence.ceiling import AT_ONE, FALL, LAG, PLATEAU, RISE, START
+from covary.dependence.effect import GROUP, information_bins
 from covary.dependence.evidence import block_weight
 from covary.dependence.margins import ALL, PER_FREEDOM, REACHES
 from covary.dependence.shape import RIVALS

@@ -52,6 +52,10 @@ class Job:
     def column_of(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names)}
 
+    @cached_property
+    def _words(self) -> "tuple[pd.Index[str], pd.Index[str]]":
+        return pd.Index(self.names), pd.Index(SHAPES)
+
     def tester(self, on_gpu: bool) -> Tester:
         # Ranks are half of the binned data, and no tile needs them.
         return Tester(self.binned._replace(ranks=self.binned.ranks[:0]), self.strata, self.fine, on_gpu)
@@ -79,18 +83,23 @@ class Job:
         if self.targets is not None:
             is_target = np.isin(x, self.targets)
             x, y = np.where(is_target, x, y), np.where(is_target, y, x)
-        names, evidence = np.array(self.names, dtype=object), found["evidence"]
-        columns = {"x": names[x], "y": names[y], "n": found["n"].astype(np.int64), "mi": found["mi"]}
+        (names, shapes), evidence = self._words, found["evidence"]
+        columns = {
+            "x": names.take(x),
+            "y": names.take(y),
+            "n": found["n"].astype(np.int64),
+            "mi": found["mi"].copy(),
+        }
         if rank_by in ("normalized", "nonlinear"):
             columns[rank_by] = found[rank_by] % NOT_MONOTONE
         columns |= {
             "spearman": spearman(self.binned, self.strata, x, y, workers),
-            "shape": np.array(SHAPES, dtype=object)[found["shape"]],
+            "shape": shapes.take(found["shape"]),
             "pvalue": np.exp(-evidence),
             "log10_pvalue": 0.0 - evidence / math.log(10),
             "qvalue": qvalues(evidence),
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
 
 def hold(table: Table, variables: Keys, targets: Keys, given: Data) -> tuple[Held, list[str] | None]:
