@@ -22,7 +22,7 @@ pairs.sort_values('q').head(100_000).to_csv('theirs.csv')
 
 
 def run(line, repeats=3):
-    code = f"from covary.cli.app import main; main({line.split()})"
+    code = f"import sys; from covary.cli.app import main; sys.argv[1:] = {line.split()}; main()"
     return min(in_new_process(code) for _ in range(repeats))
 
 

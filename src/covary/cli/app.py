@@ -1,5 +1,7 @@
 """The `covary` command."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -51,6 +53,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on standard error and a non-zero status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names in any script, under any locale
+    if argv is None:
+        # Loading libraries makes many objects and little garbage. Searching them took a quarter of a short run.
+        gc.set_threshold(300_000)
+        atexit.register(gc.freeze)
     logger = logging.getLogger("covary")
     arguments = list(sys.argv[1:] if argv is None else argv)
     logger.handlers = [_Messages(arguments[0] if arguments else "")]

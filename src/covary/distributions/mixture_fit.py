@@ -1,17 +1,13 @@
-"""Fitting a mixture of normals, and choosing how many.
-
-scikit-learn starts each fit on a sample of standardised rows. It takes no weights and its regulariser is
-absolute, so further EM steps here finish the fit on the weighted rows, in their own units.
-"""
+"""Fitting a mixture of normals to weighted rows by EM, and choosing how many."""
 
 import warnings
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from scipy.cluster.vq import kmeans2
+from scipy.spatial.distance import cdist
 
-from covary.data.arrays import Floats
+from covary.data.arrays import Floats, Ints
 from covary.data.errors import DataError
 from covary.distributions import normal_fit
 from covary.distributions.observations import Observations
@@ -25,6 +21,7 @@ _STARTING_ROWS, _SEARCH_ROWS = 2000, 20_000
 _PATIENCE = 2
 # EM ends when a step gains less than this many nats over all rows, a small part of one standard error.
 _SEARCH_GAIN, _FINAL_GAIN, _MOST_STEPS = 0.05, 1e-3, 300
+_STARTS, _STARTING_STEPS, _STARTING_GAIN = 3, 20, 1e-3
 _STEPS_ON_ALL, _TRIAL_STEPS, _SUSPECTS = 3, 15, 100
 
 
@@ -119,33 +116,41 @@ def _narrowest(sample: Floats, sd: Floats) -> Floats:
     return np.array(usual) / np.sqrt(2 * np.pi)  # type: ignore[no-any-return]
 
 
-@cache
-def _thread_pools() -> Any:
-    """Finding the pools takes milliseconds, so it is done once, after scikit-learn has loaded its own."""
-    return ThreadpoolController()
-
-
 def _started(sample: Floats, count: int, floor: Floats) -> Parts:
-    from sklearn.mixture import GaussianMixture
-
+    """The best of a few short fits to some of the rows, each from its own k-means clusters."""
     rng = np.random.default_rng(0)
     low, centre, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0)
     scale = np.maximum(high - low, floor)
-    # Noise as wide as the floor stands in for it here, and clipping keeps far outliers from spoiling the
-    # arithmetic. Both shape only the start.
+    # Noise as wide as the floor breaks ties, and clipping keeps far outliers from spoiling the arithmetic.
+    # Both shape only the start.
     chosen = rng.permutation(sample)[: max(_STARTING_ROWS, 10 * count * len(floor))]
     chosen += floor * rng.normal(size=chosen.shape)
     standard = np.clip((chosen - centre) / scale, -1e4, 1e4)
-    # On so few rows threads only get in each other's way, and the later EM steps are much the faster.
-    with warnings.catch_warnings(action="ignore"), _thread_pools().limit(limits=1):
-        start = GaussianMixture(count, n_init=3, max_iter=20, random_state=0).fit(standard)
-        shares = start.predict_proba(standard)
-    groups = [Moments.of(chosen, column + 1e-200) for column in shares.T]
-    return Parts(
-        np.array([group.total / len(chosen) for group in groups]),
-        np.array([group.mean for group in groups]),
-        _floored(np.array([group.cov for group in groups]), floor),
-    )
+    rows, fits = Rows(chosen, np.full(len(chosen), 1 / len(chosen))), []
+    for _ in range(_STARTS):
+        members = _clusters(standard, count, rng) == np.arange(count)[:, None]
+        groups = [Moments.of(chosen, member + 1e-200) for member in members]
+        start = Parts(
+            np.array([group.total / len(chosen) for group in groups]),
+            np.array([group.mean for group in groups]),
+            _floored(np.array([group.cov for group in groups]), floor),
+        )
+        fits.append(_improved(start, rows, floor, _STARTING_GAIN, _STARTING_STEPS))
+    return max(fits, key=lambda parts: rows.step(parts)[0])
+
+
+def _clusters(points: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """K-means from greedy k-means++ seeds (Arthur and Vassilvitskii, 2007); SciPy's own seeds are plain."""
+    seeds = [rng.integers(len(points))]
+    nearest = cdist(points[seeds], points, "sqeuclidean")[0] + 1e-100
+    while len(seeds) < count:
+        drawn = rng.choice(len(points), 2 + int(np.log(count)), p=nearest / nearest.sum())
+        trials = np.minimum(cdist(points[drawn], points, "sqeuclidean") + 1e-100, nearest)
+        best = trials.sum(axis=1).argmin()
+        seeds, nearest = [*seeds, drawn[best]], trials[best]
+    # An empty cluster is harmless, as EM leaves it without weight.
+    with warnings.catch_warnings(action="ignore"):
+        return np.asarray(kmeans2(points, points[seeds], minit="matrix", check_finite=False)[1])
 
 
 def _neighbours(width: int) -> int:
@@ -155,8 +160,6 @@ def _neighbours(width: int) -> int:
 
 def _with_another(parts: Parts, sample: Floats, floor: Floats) -> Parts:
     """The mixture with a small component added where the rows are densest beside what it expects."""
-    from scipy.spatial.distance import cdist
-
     width, logs = len(floor), log_sum_exp(np.array([b.log_density(sample) for b in _as_batches(parts)]), 0)
     count = min(_neighbours(width), len(sample))
     standard = sample / np.sqrt(parts.weights @ parts.covs.diagonal(axis1=1, axis2=2))
