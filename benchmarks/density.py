@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 import problems
-from harness import best_times, report
+from harness import best_times, race, report
 from scipy import special, stats
 
 import covary as cv
@@ -109,13 +109,6 @@ def accuracy(rng):
     for name, shape in shapes().items():
         ours, _, getdist = squared_errors(rng, *shape)
         yield report(f"ISE on {name}, over GetDist's", ours / getdist, at_most=1)
-
-
-def race(what, ours, theirs, at_least, **options):
-    own, other = best_times(ours, theirs, **options)
-    return report(
-        what, other / own, at_least=at_least, detail=f"{own * 1e3:.3g} ms against {other * 1e3:.3g} ms"
-    )
 
 
 def correlated(rng, n):

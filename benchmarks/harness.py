@@ -2,6 +2,7 @@
 
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -36,3 +37,19 @@ def report(what, measured, *, at_least=None, at_most=None, detail=""):
     verdict = ("ok" if met else "MISSED") if bounds else ""
     print(f"{what:<62} {measured:>10.4g}  {' and '.join(bounds):<10} {verdict:<7}{detail}", flush=True)
     return met
+
+
+def race(what, ours, theirs, at_least, **options):
+    """Report our speed over a peer's. The options are those of `best_times`."""
+    own, other = best_times(ours, theirs, **options)
+    detail = f"{own * 1e3:.3g} ms against {other * 1e3:.3g} ms, peak {peak_megabytes(ours):.1f} MB"
+    return report(what, other / own, at_least=at_least, detail=detail)
+
+
+def peak_megabytes(job):
+    """The most that Python and NumPy hold at once for a job."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6

@@ -4,7 +4,7 @@ import sys
 from functools import partial
 
 import numpy as np
-from harness import best_times, report
+from harness import best_times, race, report
 from scipy import stats
 
 import covary as cv
@@ -18,17 +18,14 @@ def random_normal(d, seed=0):
     return cv.Normal(rng.normal(size=d), root @ root.T / d)
 
 
-def race(what, ours, theirs, target, repeats=5):
-    mine, peer = best_times(ours, theirs, repeats=repeats, budget=1.5)
-    return report(what, peer / mine, at_least=target, detail=f"{1e3 * mine:.4g} ms against {1e3 * peer:.4g}")
-
-
 def logpdf(n, d, target):
     model = random_normal(d)
     peer, points = stats.multivariate_normal(model.mean, model.cov), model.sample(n, rng=1).squeeze()
     np.testing.assert_allclose(model.logpdf(points), peer.logpdf(points), rtol=1e-9)
     what = f"logpdf of {n:,} points, d = {d}, x SciPy"
-    return race(what, lambda: model.logpdf(points), lambda: peer.logpdf(points), target, 500 if n == 1 else 5)
+    return race(
+        what, lambda: model.logpdf(points), lambda: peer.logpdf(points), target, repeats=500 if n == 1 else 5
+    )
 
 
 def sample(n, d):
@@ -57,7 +54,7 @@ def bivariate_cdf(rho, spread, target):
     peer, points = stats.multivariate_normal(model.mean, model.cov), spread * model.sample(100_000, rng=1)
     np.testing.assert_allclose(model.cdf(points[:2000]), peer.cdf(points[:2000]), atol=1e-13)
     what = f"cdf of 100,000 points at {spread} x the spread, rho = {rho}, x SciPy"
-    return race(what, lambda: model.cdf(points), lambda: peer.cdf(points), target, 2)
+    return race(what, lambda: model.cdf(points), lambda: peer.cdf(points), target, repeats=2)
 
 
 def ten_dimensional_cdf():

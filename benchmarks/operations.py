@@ -1,13 +1,12 @@
 """The remaining public operations, each beside what a user would otherwise call. Needs seaborn."""
 
 import io
-import tracemalloc
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import seaborn
-from harness import best_times, report, run_sections
+from harness import race, run_sections
 from matplotlib import pyplot
 from scipy import sparse, stats
 from screen import related
@@ -22,12 +21,7 @@ mpl.use("agg")
 def compare(what, ours, theirs, agree, target=1):
     """Check the two answers against each other, then report the ratio of times and our peak memory."""
     assert agree(ours(), theirs()), what
-    mine, peer = best_times(ours, theirs, repeats=3, budget=3)
-    tracemalloc.start()
-    ours()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    report(what, peer / mine, at_least=target, detail=f"{1e3 * mine:.3g} ms, peak {peak / 1e6:.1f} MB")
+    race(what, ours, theirs, target, repeats=3, budget=3)
 
 
 def one_pair():

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 NAMES = """screen power calibration covariates network scaling
-normal density information operations reading commands"""
+normal density information operations growth reading commands"""
 
 failed = []
 for name in sys.argv[1:] or NAMES.split():

@@ -57,6 +57,8 @@ def tall():
 def small():
     against_spearman("200 x 30", related(200, 30), None)
     against_spearman("300 x 400", related(300, 400), 1)
+    against_spearman("1,000 x 400", related(1000, 400), 1)
+    against_spearman("1,000 x 1,000", related(1000, 1000), 1)
 
 
 def leukemia():

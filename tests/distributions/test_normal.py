@@ -50,6 +50,7 @@ def test_density_ratio_of_the_textbook():
         ([0, 0], [[1, 0], [0, np.nan]], "not finite.*'x1'"),
         ([0, 0, 0], np.eye(2), r"\(3,\).*\(2, 2\)"),
         (["a", 0], np.eye(2), "real numbers"),
+        ([0, 0], pd.DataFrame(np.ones((3, 2)), columns=["a", "b"]), r"\(3, 2\)"),
     ],
 )
 def test_invalid_parameters(mean, cov, message):
@@ -68,6 +69,12 @@ def test_other_bad_arguments():
         (lambda: pair(0).sample(1, source="cauchy"), "'laplace'"),
         (lambda: pair(1).precision, "no inverse"),
         (lambda: pair(0).standard_errors, "Normal.fit"),
+        (lambda: cv.Normal.fit(np.eye(5, 2), ddof=None), "ddof"),
+        (lambda: cv.Normal.fit(np.eye(5, 2), shrinkage=np.ones(2)), "shrinkage="),
+        (
+            lambda: cv.Product([pair(1), cv.Normal(0, 1, "z")]).mutual_information(0, "z", given=1),
+            "determine",
+        ),
     ]:
         with pytest.raises(cv.DataError, match=message):
             call()
@@ -81,6 +88,7 @@ def test_pandas_parameters_are_matched_by_label():
     cov = pd.DataFrame([[4, 1], [1, 9]], index=["b", "a"], columns=["b", "a"])
     model = cv.Normal(pd.Series({"a": 1, "b": 2}), cov)
     assert (model.names, model.sd.tolist()) == (("a", "b"), [3, 2])
+    assert cv.Normal(pd.Series([1, 2]), cov).names == ("b", "a")
 
 
 @pytest.mark.parametrize(

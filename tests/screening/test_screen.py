@@ -8,7 +8,10 @@ from scipy import sparse, stats
 from screens import assert_same, mixed, related
 
 import covary as cv
+from covary.data.adapter import as_table
 from covary.screening import collecting, plan
+from covary.screening.candidates import BANDS, Bars
+from covary.screening.job import bin_held, hold
 
 R = np.random.default_rng
 EVERY = {"fdr": 1, "top": None}
@@ -75,6 +78,19 @@ def test_the_sieve_tiles_and_threads_change_nothing(values, options, monkeypatch
     found = cv.screen(values, top=300, workers=3, **options)
     monkeypatch.setattr(plan, "_FEWEST_SIEVED", np.inf)
     assert_same(found, cv.screen(values, top=300, workers=1, **options))
+
+
+@pytest.mark.parametrize("rows", [23, 300])
+def test_the_sieve_counts_each_pair_in_its_own_cell(rows):
+    rng = R(0)
+    values = rng.normal(size=(rows, 2)) @ rng.normal(size=(2, 900)) + 0.4 * rng.normal(size=(rows, 900))
+    job, columns = bin_held(*hold(as_table(values), None, None, None), 1), np.arange(900)
+    closed = Bars(3.0, 0, np.full((1, BANDS), np.inf), np.full(BANDS, np.inf), np.inf)
+    rough, exact = (
+        job.tester(False)(plan.Tile(columns, columns, True, way), closed) for way in (True, False)
+    )
+    assert np.array_equal(rough.cells, exact.cells)
+    assert np.array_equal(rough.counts, exact.counts)
 
 
 @pytest.mark.parametrize("guess", [collecting.Guess(20, -np.inf), collecting.Guess(0, 0.5)])

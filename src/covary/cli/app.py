@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names in any script, under any locale
     if argv is None:
-        # Loading libraries makes many objects and little garbage. Searching them took a quarter of a short run.
+        # Loading libraries makes many objects but little garbage, and the search is a third of a short run.
         gc.set_threshold(300_000)
         atexit.register(gc.freeze)
     logger = logging.getLogger("covary")

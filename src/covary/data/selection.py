@@ -1,14 +1,13 @@
 """Choosing variables and rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 
 import numpy as np
 
 from covary.data.adapter import as_table, pick
 from covary.data.arrays import Data
 from covary.data.conditions import Gate, Where, conditions, inside_gate
-from covary.data.errors import DataError
+from covary.data.errors import DataError, as_count
 from covary.data.matching import match_names, no_match
 from covary.data.names import Key, as_keys, as_texts, preview
 from covary.data.table import Table
@@ -53,12 +52,12 @@ def select(
             table = table.derive(note=f"Nothing to exclude matches {preview(unmatched)}.")
         table = _drop(table, set(excluded), kept, "that were excluded")
     if detected_in is not None:
-        _check_count("detected_in", detected_in)
+        detected_in = as_count("detected_in", detected_in, 1)
         rare = np.flatnonzero(detections(table) < detected_in)
         rare_names = {table.names[at] for at in rare} - set(table.levels)
         table = _drop(table, rare_names, kept, f"detected in fewer than {detected_in:,} rows")
     if most_variable is not None:
-        _check_count("most_variable", most_variable)
+        most_variable = as_count("most_variable", most_variable, 1)
         ranked = [table.names[at] for at in np.argsort(-variances(table), kind="stable")]
         steady = [name for name in ranked if name not in table.levels][most_variable:]
         table = _drop(table, set(steady), kept, f"outside the {most_variable:,} most variable")
@@ -100,8 +99,3 @@ def _drop(table: Table, unwanted: set[str], kept: Sequence[str], reason: str) ->
         return table.derive(note=f"{note}.")
     remaining = [name for name in table.names if name not in unwanted]
     return table.take_columns(remaining, note=f"{note}: {preview(dropped, 3)}.")
-
-
-def _check_count(argument: str, count: object) -> None:
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise DataError(f"{argument}={count!r} is not valid; give a whole number of at least 1.")

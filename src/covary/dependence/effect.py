@@ -12,7 +12,7 @@ from covary.dependence.binning import BINS, equal_part
 from covary.dependence.blocks import Tables, contingency
 from covary.dependence.margins import ALL, CATEGORICAL, HOMOGENEOUS, ROWS, Margin
 from covary.numerics.jit import merged_subroutine, subroutine
-from covary.numerics.lane_math import log
+from covary.numerics.lane_math import log, sum_of_lanes
 from covary.numerics.lanes import WIDTH, LaneArray, Lanes, if_positive, lane_of, lanes, maximum, one_lane
 
 _STEPS_PER_COUNT = 256
@@ -159,11 +159,10 @@ def _product_bias(
 
 @subroutine
 def _expected_terms(work: Merged, size: int, terms: CellTerms) -> float:
-    sums, total = lanes(0.0), 0.0
+    sums = lanes(0.0)
     for at in range((size + WIDTH - 1) // WIDTH):
         sums += work.vectors[0, at] * log(maximum(work.vectors[1, at], 1e-100))
-    for lane in range(WIDTH):
-        total += lane_of(sums, lane)
+    total = sum_of_lanes(sums)
     for at in range(size):
         total += _bias(work.cells[1, at], terms)
     return total

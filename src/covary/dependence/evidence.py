@@ -54,7 +54,7 @@ def fill_evidence(
 ) -> None:
     """Each `wanted` lane's evidence. Where it is plainly below `least`, it may be given as 0."""
     even = wanted * x.facts[EVEN] * y.facts[EVEN]
-    tabulated = even_evidence(pair, x, even, least, null)
+    tabulated = tabulated_evidence(null, pair.statistics, free_rows(x), even, least)
     for lane in range(WIDTH):
         evidence[lane] = lane_of(tabulated, lane)
     if any_positive(wanted - even):
@@ -65,12 +65,12 @@ def fill_evidence(
 
 
 @merged_subroutine
-def even_evidence(pair: Tables, x: Margin, wanted: Lanes, least: float, null: NullCurves) -> Lanes:
-    """The evidence of the `wanted` lanes, from the null for as many rows as the strata leave free."""
-    free_rows = like(x.facts, 1.01)
+def free_rows(x: Margin) -> Lanes:
+    """How many rows the strata leave free. An even pair takes the null distribution for that many."""
+    free = like(x.facts, 1.01)
     for stratum in range(len(x.spread)):
-        free_rows += 1.0 / x.spread[stratum, PER_FREEDOM]
-    return tabulated_evidence(null, pair.statistics, rounded(free_rows), wanted, least)
+        free += 1.0 / x.spread[stratum, PER_FREEDOM]
+    return rounded(free)
 
 
 @subroutine

@@ -29,6 +29,7 @@ def rank_columns(xp: Any, block: Matrix) -> Ranked:
         order, ascending = to_host(xp.argsort(keys, axis=1)), to_host(xp.sort(keys, axis=1))
         return Ranked(order.ravel(), ascending.ravel(), total * np.arange(width + 1))
     rows, columns, values = _entries(block)
+    xp = xp if len(rows) else np
     keys = _keys(xp, values)
     by_value = xp.argsort(keys)
     # With its place in the low bits, each entry keeps its order when they are sorted by column.

@@ -168,7 +168,7 @@ def _correlate_with_gaps(
 ) -> None:
     """Both variables are ranked afresh on the rows that they share."""
     by_row, ranks = work[0], work[1]
-    lost = np.empty(len(absent), dtype=np.uint32)
+    lost, spread = np.empty(len(absent), dtype=np.uint32), -1
     for pair in pairs:
         x, y, count, product = xs[pair], ys[pair], 0, 0.0
         for column in (x, y):
@@ -179,23 +179,19 @@ def _correlate_with_gaps(
                     absent[row], lost[count], ranks[count] = True, row, 1.0
                     count += 1
         _sum(strata, lost[:count], ranks, 0, sums[2])
+        # Each pair with this x overwrites the same rows, and a common value's must hold zero.
+        if x != spread:
+            spread, by_row[:] = x, 0.0
         for side, column in enumerate((x, y)):
             start, stop = _listed(binned, column)
-            rows = binned.rows[start:stop]
-            _rank(
-                rows, binned.ranks[start:stop], binned.common_rank[column], absent, len(absent) - count, ranks
+            rows, origin = binned.rows[start:stop], binned.common_rank[column] * (binned.common[column] >= 0)
+            sums[side, 0], sums[side, -1], product = _rank(
+                rows, binned.ranks[start:stop], origin, absent, len(absent) - count, side == 0, ranks, by_row
             )
-            _sum(strata, rows, ranks, 0, sums[side])
-            for at in range(len(rows)):
-                if side:
-                    product += by_row[rows[at]] * ranks[at]
-                else:
-                    by_row[rows[at]] = ranks[at]
+            if sums.shape[1] > 2:
+                _sum(strata, rows, ranks, 0, sums[side])
         squares = _unexplained(strata, sums, 0, 2) * _unexplained(strata, sums, 1, 2)
         rho[pair] = (product - _explained(strata, sums, 0, 1, 2)) / math.sqrt(squares)
-        start, stop = _listed(binned, x)
-        for row in binned.rows[start:stop]:
-            by_row[row] = 0.0
         for column in (x, y):
             flag_gaps(binned, column, absent, False)
 
@@ -206,22 +202,43 @@ def _listed(binned: Binned, column: int) -> tuple[int, int]:
 
 
 @subroutine
-def _rank(rows: Array, ranks: Array, common_rank: int, absent: Bools, shared: int, out: Floats) -> None:
-    """The listed rows' new ranks among the `shared` rows that are not absent; 0 for those that are."""
-    lower = present = np.int64(0)
-    for at in range(len(rows)):
-        here = 1 - np.int64(absent[rows[at]])
-        out[at], present, lower = here, present + here, lower + here * (ranks[at] < common_rank)
-    in_common, below, start = shared - present, 0.0, np.uint64(0)
-    while start < len(rows):
-        stop, tied = start + np.uint64(1), out[start]
-        while stop < len(rows) and ranks[stop] == ranks[start]:
-            stop, tied = stop + np.uint64(1), tied + out[stop]
-        rank = 2.0 * (below - lower) + tied + (in_common if below >= lower else -in_common)
-        out[start] *= rank
-        for at in range(start + np.uint64(1), stop):
-            out[at] *= rank
-        below, start = below + tied, stop
+def _rank(
+    rows: Array,
+    ranks: Array,
+    common_rank: int,
+    absent: Bools,
+    shared: int,
+    spread: bool,
+    out: Floats,
+    by_row: Floats,
+) -> tuple[float, float, float]:
+    """The listed rows' new ranks among the `shared` rows that are not absent; 0 for those that are.
+
+    Returns their sum, their squares' and, unless it is to `spread` them there, their products' with `by_row`.
+    `common_rank` is 0 if there is no common value.
+    """
+    lower = present = 0 if common_rank else shared
+    for at in range(len(rows) if common_rank else 0):
+        here = 1 - int(absent[rows[at]])
+        present, lower = present + here, lower + here * (ranks[at] < common_rank)
+    in_common, twice_below, one = shared - present, -2 * lower, np.uint64(1)
+    total = squares = product = 0.0
+    stop, rank = np.uint64(0), 0
+    for at in range(np.uint64(0), np.uint64(len(rows))):
+        here = 1 - int(absent[rows[at]])
+        if at == stop:
+            stop, tied = at + one, here
+            while stop < np.uint64(len(rows)) and ranks[stop] == ranks[at]:
+                stop, tied = stop + one, tied + 1 - int(absent[rows[stop]])
+            rank = twice_below + tied + (in_common if twice_below >= 0 else -in_common)
+            twice_below += 2 * tied
+        out[at] = value = np.float64(rank * here)
+        total, squares = total + value, squares + value * value
+        if spread:
+            by_row[rows[at]] = value
+        else:
+            product += by_row[rows[at]] * value
+    return total, squares, product
 
 
 @subroutine

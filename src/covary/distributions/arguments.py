@@ -1,7 +1,6 @@
 """Checking the points, numbers and variables that users pass to a distribution."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -56,13 +55,6 @@ def as_number(argument: str, value: Any) -> float:
 
 def as_fraction(argument: str, value: Any) -> float:
     return as_number(f"{argument}=", as_fractions(argument, value))
-
-
-def as_count(argument: str, value: Any, least: int = 0) -> int:
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if not whole or isinstance(value, bool) or value < least:
-        raise DataError(f"{argument}={value!r} must be a whole number, at least {least}.")
-    return int(value)
 
 
 def as_names(names: Iterable[str] | None, count: int) -> tuple[str, ...]:

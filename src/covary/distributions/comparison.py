@@ -10,7 +10,7 @@ from covary.distributions.estimate import Estimate
 from covary.distributions.kde import KDE
 from covary.distributions.mixture import Mixture
 from covary.distributions.normal import Normal
-from covary.numerics.lattice import shuffled
+from covary.numerics.ordering import shuffled
 
 FEWEST_ROWS = 30
 _FOLDS, _ENOUGH_SCORED, _MOST_FITTED = 5, 1000, 4000

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covary.data.arrays import Data, Floats
-from covary.data.errors import DataError
+from covary.data.errors import DataError, as_count
 from covary.data.names import Key, as_keys, positions
 from covary.distributions import arguments, curves, display, grids, information, levels, modes, storage
 from covary.distributions.estimate import Estimate
@@ -93,7 +93,7 @@ class Distribution(Hooks):
 
     def sample(self, n: int, rng: Seed = None) -> Floats:
         """An (n, dimensions) array of independent draws."""
-        return self._sample(arguments.as_count("n", n), np.random.default_rng(rng))
+        return self._sample(as_count("n", n), np.random.default_rng(rng))
 
     def marginal(self, *variables: Keys) -> "Distribution":
         """The distribution of some variables, in the order given, whatever the others are."""

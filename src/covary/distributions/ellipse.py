@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from covary.data.arrays import Bools, Data, Floats
-from covary.data.errors import DataError
+from covary.data.errors import DataError, as_count
 from covary.data.names import preview
-from covary.distributions.arguments import as_count, as_points
+from covary.distributions.arguments import as_points
 from covary.numerics.covariance import Covariance
 
 

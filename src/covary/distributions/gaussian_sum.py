@@ -15,7 +15,7 @@ from covary.distributions.distribution import Distribution
 from covary.numerics.boxes import log_box_probability
 from covary.numerics.devices import log_density_on_device
 from covary.numerics.gaussian import PAIRS_AT_ONCE, Components, log_sum_exp
-from covary.numerics.lattice import winding_order
+from covary.numerics.ordering import winding_order
 from covary.numerics.polygon import Polygon, standard_normal_mass
 from covary.numerics.quantiles import coarsened, sum_quantiles
 from covary.numerics.threads import spans, thread_map

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covary.data.arrays import Floats
-from covary.data.errors import DataError
-from covary.distributions.arguments import as_count, as_finite
+from covary.data.errors import DataError, as_count
+from covary.distributions.arguments import as_finite
 
 if TYPE_CHECKING:
     from covary.distributions.distribution import Distribution

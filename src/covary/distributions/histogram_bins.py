@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from covary.data.arrays import Floats
-from covary.data.errors import DataError, check_choice
+from covary.data.errors import DataError, as_count, check_choice
 from covary.data.names import preview
-from covary.distributions.arguments import as_count, as_finite
+from covary.distributions.arguments import as_finite
 from covary.distributions.bulk import Bulk
 from covary.distributions.observations import Observations
 from covary.distributions.per_variable import as_intervals, by_position

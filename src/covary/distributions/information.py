@@ -57,7 +57,10 @@ def mutual_information(model: "Distribution", x: list[int], y: list[int], given:
     whole = with_x(y + given)
     if not given:
         return whole
-    part = with_x(given)
+    if (part := with_x(given)).value == np.inf:
+        raise DataError(
+            "Those held fixed determine part of x exactly. Leave that part out, or hold fewer fixed."
+        )
     return _not_negative(
         whole.value - part.value, whole.method, np.hypot(whole.uncertainty, part.uncertainty)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covary.data.arrays import Data, Floats
-from covary.data.errors import DataError
+from covary.data.errors import DataError, as_count
 from covary.data.names import preview
 from covary.distributions import arguments, mixture_fit, modes
 from covary.distributions.distribution import Keys
@@ -80,8 +80,8 @@ class Mixture(GaussianSum):
             counts: How many times each row was seen, or the name of that column.
         """
         rows = as_observations(data, weights=weights, counts=counts).complete()
-        most = arguments.as_count("max_components", max_components, 1)
-        fixed = None if components is None else arguments.as_count("components", components, 1)
+        most = as_count("max_components", max_components, 1)
+        fixed = None if components is None else as_count("components", components, 1)
         batches, selection = mixture_fit.fit(rows, fixed, most)
         limited = fixed is None and len(batches) == most > 1
         notes = (

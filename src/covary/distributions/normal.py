@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from covary.data.arrays import Data, Floats
-from covary.data.errors import DataError, check_choice
+from covary.data.errors import DataError, as_count, check_choice
 from covary.data.names import Key, default_names, preview
 from covary.distributions import arguments, display, normal_fit, normal_information
 from covary.distributions.contours import Outline
@@ -164,7 +164,7 @@ class Normal(GaussianSum, FitResults):
             if source == "normal":
                 return super().sample(n, rng)
             source = _SOURCES[source]
-        shape = arguments.as_count("n", n), self.rank
+        shape = as_count("n", n), self.rank
         white = arguments.as_finite("The source's values", source(np.random.default_rng(rng), shape))
         if white.shape != shape:
             raise DataError(f"source= was asked for shape {shape} but returned {white.shape}.")
@@ -316,17 +316,11 @@ def _matched_by_label(
 ) -> tuple[Any, Any, Iterable[str] | None]:
     labels = list(mean.index) if isinstance(mean, pd.Series) else None
     if isinstance(cov, pd.DataFrame):
-        labels = labels or list(cov.columns)
-        if set(labels) == set(cov.columns) and cov.columns.is_unique:
-            cov = (
-                cov.loc[labels, labels]
-                if set(cov.index) == set(labels)
-                else cov.set_axis(cov.columns).loc[labels, labels]
-            )
-        elif not (
-            arguments.unnamed(list(map(str, labels))) or arguments.unnamed(list(map(str, cov.columns)))
-        ):
-            raise DataError(
-                f"The mean is of {preview(labels)} but the covariance is of {preview(list(cov.columns))}."
-            )
+        labels, own = labels or list(cov.columns), list(cov.columns)
+        if set(labels) == set(own) and cov.columns.is_unique and len(cov) == len(own):
+            cov = (cov if set(cov.index) == set(labels) else cov.set_axis(own)).loc[labels, labels]
+        elif arguments.unnamed(list(map(str, labels))):
+            labels = own
+        elif set(labels) != set(own) and not arguments.unnamed(list(map(str, own))):
+            raise DataError(f"The mean is of {preview(labels)} but the covariance is of {preview(own)}.")
     return mean, cov, labels if names is None else names

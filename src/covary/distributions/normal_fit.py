@@ -13,7 +13,7 @@ from scipy import special
 from covary.data.arrays import Data, Floats
 from covary.data.errors import DataError, check_choice
 from covary.data.names import positions, preview
-from covary.distributions.arguments import named
+from covary.distributions.arguments import as_number, named
 from covary.distributions.normal_gaps import GappedRows, shrunk
 from covary.distributions.normal_inference import Fit
 from covary.distributions.observations import Observations, as_observations
@@ -94,7 +94,7 @@ def fit(
     robust: bool,
 ) -> Fitted:
     check_choice("missing", missing, ["em", "drop"])
-    shrinkage = _checked_shrinkage(shrinkage)
+    shrinkage, ddof = _checked_shrinkage(shrinkage), as_number("ddof", ddof)
     totals, whole = _Totals(), None
     if isinstance(data, Iterator):
         if robust or shrinkage == "auto":
@@ -149,7 +149,8 @@ def fit(
 def _checked_shrinkage(shrinkage: str | float | None) -> str | float:
     if shrinkage is True:
         return "auto"
-    if shrinkage in ("auto", "oas", None) or (isinstance(shrinkage, Real) and 0 <= float(shrinkage) <= 1):
+    is_share = isinstance(shrinkage, Real) and 0 <= float(shrinkage) <= 1
+    if is_share or (isinstance(shrinkage, str | None) and shrinkage in ("auto", "oas", None)):
         return shrinkage or 0.0
     raise DataError(f"shrinkage={shrinkage!r} is not valid; choose 'auto', 'oas' or a number from 0 to 1.")
 

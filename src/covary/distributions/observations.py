@@ -12,7 +12,7 @@ from covary.data.arrays import Bools, Data, Floats
 from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.distributions.arguments import named
-from covary.numerics.lattice import row_order
+from covary.numerics.ordering import row_order
 
 #: A covariance of this many variables takes 800 MB.
 MOST_VARIABLES = 10_000

@@ -4,11 +4,13 @@ import math
 
 from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lanes import (
+    WIDTH,
     LaneArray,
     Lanes,
     Words,
     from_bits,
     if_positive,
+    lane_of,
     lanes,
     like,
     maximum,
@@ -30,6 +32,14 @@ _SQRT_2_CARRY = (1 << 53) - int(math.sqrt(2) * _TWO_TO_52)
 def to_lanes(small: Words) -> Lanes:
     """Integers below 2**52 as floats. Only AVX-512 has an instruction for this."""
     return from_bits(small + _TWO_TO_52_BITS) - _TWO_TO_52
+
+
+@subroutine
+def sum_of_lanes(vector: Lanes) -> float:
+    total = 0.0
+    for lane in range(WIDTH):
+        total += lane_of(vector, lane)
+    return total
 
 
 @subroutine

@@ -9,6 +9,7 @@ Everything but `aligned_zeros` works only inside kernels.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,15 +57,19 @@ def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
     return padded[start : start + size].reshape(*shape, width)
 
 
-def _view(context: Any, builder: Any, signature: Any, array: Any, lane: Any, known: tuple[int, ...]) -> Any:
-    """An array's memory under the signature's return type, from a lane on. Its last strides are `known`."""
+def _view(known: tuple[int, ...], context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """An array's memory under the signature's return type, whose last strides are `known`.
+
+    A view of plain numbers starts at the lane that the second argument names.
+    """
     wanted = signature.return_type
-    source = context.make_array(signature.args[0])(context, builder, array)
+    source = context.make_array(signature.args[0])(context, builder, arguments[0])
     view = context.make_array(wanted)(context, builder)
     strides = cgutils.unpack_tuple(builder, source.strides)[: wanted.ndim - len(known)]
+    data = builder.bitcast(source.data, view.data.type)
     context.populate_array(
         view,
-        data=builder.gep(builder.bitcast(source.data, view.data.type), [lane]),
+        data=data if isinstance(wanted.dtype, VectorType) else builder.gep(data, arguments[1:]),
         shape=cgutils.unpack_tuple(builder, source.shape)[: wanted.ndim],
         strides=[*strides, *map(cgutils.intp_t, known)],
         itemsize=context.get_abi_sizeof(context.get_data_type(wanted.dtype)),
@@ -74,12 +79,10 @@ def _view(context: Any, builder: Any, signature: Any, array: Any, lane: Any, kno
 
 
 def _vectors(array: Any, known: tuple[int, ...], *others: Any) -> Any:
-    if array.layout != "C":
-        return None
     # One layout for all tables keeps each routine from being compiled again for a slice or a transpose.
-    layout = "C" if array.ndim == 2 and array.dtype == types.uint16 else "A"
+    layout = "C" if array.ndim == 2 and array.layout == "C" and array.dtype == types.uint16 else "A"
     signature = types.Array(VectorType(array.dtype), array.ndim - 1, layout, aligned=False)(array, *others)
-    return signature, lambda *given: _view(*given[:3], given[3][0], cgutils.intp_t(0), known)
+    return signature, partial(_view, known if array.layout == "C" else ())
 
 
 @_intrinsic
@@ -98,7 +101,7 @@ def as_lane_rows(_: Any, array: Any, length: Any) -> Any:
 def one_lane(_: Any, array: Any, lane: Any) -> Any:
     """View one lane of a `LaneArray` as an array of plain numbers."""
     signature = types.Array(array.dtype.element, array.ndim, "A")(array, types.intp)
-    return signature, lambda *given: _view(*given[:3], *given[3], ())
+    return signature, partial(_view, ())
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:

@@ -20,7 +20,7 @@ _ROOTS = {
     65537: 3, 131041: 17, 259201: 14, 525001: 19, 1008001: 13,
 }  # fmt: skip
 SIZES = tuple(_ROOTS)
-_DRAWS = 4001
+DRAWS = 4001
 
 
 @lru_cache(maxsize=64)
@@ -50,36 +50,12 @@ def shifts(dimensions: int) -> Floats:
     return np.ascontiguousarray(((raw >> np.uint64(12)) + 0.5) / 2.0**52)
 
 
-def uniform_points(dimensions: int, size: int = _DRAWS) -> Floats:
+def uniform_points(dimensions: int, size: int = DRAWS) -> Floats:
     """(COPIES * size, dimensions) points inside the unit cube, one copy after another."""
     lattice = np.arange(size)[:, None] * generator(size, dimensions) % size / size
     points = (lattice + shifts(dimensions)[:, None]).reshape(-1, dimensions)
     points -= np.floor(points)
     return np.clip(points, 1e-16, 1 - 1e-16)
-
-
-def shuffled(points: Floats) -> Floats:
-    """The rows in a fixed random order, whatever order they came in."""
-    return np.random.default_rng(0).permutation(points[row_order(points[:, ::-1])])
-
-
-def row_order(points: Floats) -> Ints:
-    """The order that sorts rows by their first value, then their second, and so on."""
-    order = np.argsort(points[:, 0])
-    return np.lexsort(points.T[::-1]) if (np.diff(points[order, 0]) == 0).any() else order
-
-
-def winding_order(points: Floats) -> Ints:
-    """An order of the rows that winds to and fro through their space, whatever order and units they came in.
-
-    Neighbours in it are near each other, so evenly spaced choices from it spread evenly over the space.
-    """
-    order, width = row_order(points), min(points.shape[1], 3)
-    strips = round(min(len(points), _DRAWS) ** (1 / width))
-    for axis in range(1, width):
-        for number, strip in enumerate(np.array_split(order, strips**axis)):
-            strip[:] = strip[np.argsort(points[strip, axis] * (-1) ** number, kind="stable")]
-    return order
 
 
 def mean_and_error(values: Floats) -> tuple[float, float]:

@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from covary.data.arrays import Floats, Ints
 from covary.numerics import lane_math
 from covary.numerics.jit import kernel
+from covary.numerics.lane_math import sum_of_lanes
 from covary.numerics.lanes import as_lanes, lanes
-from covary.numerics.term_sums import sum_of_lanes
 from covary.numerics.threads import spans, thread_map
 
 MOST_DIMENSIONS, WIDTH = 3, 16

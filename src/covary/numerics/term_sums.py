@@ -5,7 +5,8 @@ import numpy as np
 from covary.data.arrays import Floats
 from covary.numerics import lane_math
 from covary.numerics.jit import kernel, subroutine
-from covary.numerics.lanes import WIDTH, LaneArray, Lanes, aligned_zeros, as_lanes, lane_of, lanes, largest
+from covary.numerics.lane_math import sum_of_lanes
+from covary.numerics.lanes import WIDTH, LaneArray, aligned_zeros, as_lanes, lanes, largest
 from covary.numerics.threads import spans, thread_map
 
 _VECTORS = 32
@@ -48,14 +49,6 @@ def _boxes(lows: Floats, highs: Floats, size: int) -> Floats:
     """The least and greatest of each row over each run of `size` columns."""
     starts = np.arange(0, lows.shape[1], size)
     return np.array([np.minimum.reduceat(lows, starts, axis=1), np.maximum.reduceat(highs, starts, axis=1)])
-
-
-@subroutine
-def sum_of_lanes(vector: Lanes) -> float:
-    total = 0.0
-    for lane in range(WIDTH):
-        total += lane_of(vector, lane)
-    return total
 
 
 @subroutine

@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from covary.data.arrays import Data, Floats
-from covary.data.errors import DataError, check_choice
+from covary.data.errors import DataError, as_count, check_choice
 from covary.data.names import Key
-from covary.distributions.arguments import as_count
 from covary.plot import marks, space
 from covary.plot.arguments import Scales, as_masses, pair_scene
 from covary.plot.canvas import Canvas, Plot, Target

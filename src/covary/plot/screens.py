@@ -9,9 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from covary.data.arrays import Floats
-from covary.data.errors import DataError
+from covary.data.errors import DataError, as_count
 from covary.data.names import as_keys, positions, preview
-from covary.distributions.arguments import as_count
 from covary.plot.canvas import Canvas, Plot, Target
 from covary.plot.marks import dot_style, key_dot
 from covary.plot.style import (

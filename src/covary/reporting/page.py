@@ -13,10 +13,9 @@ from scipy import sparse
 
 from covary.data.adapter import as_table, pick
 from covary.data.arrays import Array, Data
-from covary.data.errors import DataError
+from covary.data.errors import DataError, as_count
 from covary.data.names import preview
 from covary.data.table import Table
-from covary.distributions.arguments import as_count
 from covary.io.atomic import replacing
 from covary.io.write import PAGE_SUFFIXES, check_output
 from covary.plot.style import shortened

@@ -18,13 +18,13 @@ from covary.dependence.information.estimators import mutual_information
 from covary.distributions.comparison import FEWEST_ROWS, held_out_likelihoods
 from covary.distributions.estimate import Estimate
 from covary.distributions.normality import normality
-from covary.numerics.lattice import shuffled
+from covary.numerics.ordering import shuffled
 from covary.plot.scales import LINEAR
 from covary.plot.variable import Variable
 from covary.reporting.story import paragraphs
 from covary.screening.groups import group_of, split_rows
 from covary.screening.job import bin_held, hold
-from covary.screening.single import IndependenceTest, held_pair_test
+from covary.screening.single import IndependenceTest, pair_test
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,7 +111,8 @@ def pair(data: Data, x: Key, y: Key, given: Data = "auto", *, by: Data = None) -
 
 def _summarise(table: Table, names: list[str], given: Data) -> PairSummary:
     held = hold(table, names, names, given)[0]
-    test, notes = held_pair_test(held), list(bin_held(held, None, 1).notes[len(table.notes) :])
+    job = bin_held(held, None, 1)
+    test, notes = pair_test(job), list(job.notes[len(table.notes) :])
     complete = np.asarray(~np.isnan(held.table.to_numpy()).any(axis=1))
     if not complete.all():
         notes.append(

@@ -10,7 +10,7 @@ from covary.data.arrays import Floats
 from covary.data.errors import DataError
 from covary.data.table import Table
 from covary.distributions.histogram import Histogram
-from covary.numerics.lattice import shuffled
+from covary.numerics.ordering import shuffled
 from covary.plot.arguments import natural_scene
 from covary.plot.scales import LINEAR
 from covary.plot.scene import Scene

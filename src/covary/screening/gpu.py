@@ -74,14 +74,15 @@ class DeviceSieve:
             # From `rows` up, the evidence may be capped by the number of arrangements.
             sure = even & (low >= xp.astype(cell, xp.float64) * STEP) & (high < x.rows - 1)
             sure = sure & (low >= bars.least) & (high < bars.strongest)
-            nats, normalized, unexplained = ceilings(xp, observed[sure], rho[sure])
-            monotone = plainly_monotone(xp, statistics, x, y)[sure]
-            scores = nats, normalized, xp.where(monotone, unexplained, unexplained + NOT_MONOTONE), high[sure]
-            counted = xp.zeros_like(sure)
-            counted[sure] = ~self._reaches(bars, tile.xs[part], tile.ys, sure, cell[sure], scores)
-            cells, counts = xp.unique_counts(cell[counted])
-            histogram[to_host(cells)] += to_host(counts).astype(histogram.dtype)
-            settled = settled | counted | (even & (high < bars.least))
+            settled = settled | (even & (high < bars.least))
+            if bool(xp.any(sure)):
+                nats, normalized, rest = ceilings(xp, observed[sure], rho[sure])
+                nonlinear = xp.where(plainly_monotone(xp, statistics, x, y)[sure], rest, rest + NOT_MONOTONE)
+                scores, cell = (nats, normalized, nonlinear, high[sure]), cell[sure]
+                settled[sure] = counted = ~self._reaches(bars, tile.xs[part], tile.ys, sure, cell, scores)
+                # The others go to a cell past the last.
+                cells, counts = map(to_host, xp.unique_counts(xp.where(counted, cell, CELLS)))
+                histogram[cells[cells < CELLS]] += counts[cells < CELLS].astype(histogram.dtype)
         left = wanted & ~settled
         (i, j), tables = map(to_host, xp.nonzero(left)), np.ascontiguousarray(to_host(observed[left]))
         return int(xp.count_nonzero(settled)), Survivors(tile.xs[part][i], tile.ys[j], tables)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ import numpy as np
 
 from covary.data.adapter import as_table
 from covary.data.arrays import Data
-from covary.data.errors import DataError, check_choice
+from covary.data.errors import DataError, as_count, check_choice
 from covary.data.names import as_keys
 from covary.io.limits import memory_limit
 from covary.numerics.devices import gpu_namespace
@@ -75,7 +75,12 @@ def screen(
         >>> screen({"dose": x, "response": x**2}).pairs["shape"].item()
         'curved'
     """
-    _check(fdr, {"top": top, "top_per_variable": top_per_variable, "workers": workers})
+    if not isinstance(fdr, Real) or not 0 < float(fdr) <= 1:
+        raise DataError(f"fdr={fdr!r} is not valid; give a rate above 0 and at most 1, such as 0.05.")
+    top, top_per_variable, workers = (
+        None if count is None else as_count(name, count, 1)
+        for name, count in (("top", top), ("top_per_variable", top_per_variable), ("workers", workers))
+    )
     check_choice("rank_by", rank_by, RANKINGS)
     check_choice("device", device, ("auto", "cpu", "gpu"))
     xp = gpu_namespace() if device == "gpu" and client is None else np
@@ -146,13 +151,3 @@ def _result(job: Job, collector: Collector, workers: int) -> ScreenResult:
         rank_by=wishes.rank_by,
         notes=job.notes,
     )
-
-
-def _check(fdr: object, counts: dict[str, object]) -> None:
-    if not isinstance(fdr, Real) or not 0 < float(fdr) <= 1:
-        raise DataError(f"fdr={fdr!r} is not valid; give a rate above 0 and at most 1, such as 0.05.")
-    for name, count in counts.items():
-        if count is not None and (
-            isinstance(count, bool | np.bool_) or not isinstance(count, Integral) or int(count) < 1
-        ):
-            raise DataError(f"{name}={count!r} is not valid; give a whole number of at least 1, or None.")

@@ -15,11 +15,11 @@ from covary.dependence.binned import Binned, has_gaps
 from covary.dependence.binning import BINS
 from covary.dependence.blocks import Tables, as_tables, fill_by_y, fill_excess, fill_statistics
 from covary.dependence.ceiling import information_ceiling
-from covary.dependence.evidence import even_evidence
+from covary.dependence.evidence import free_rows
 from covary.dependence.margins import ALL, EVEN, ROWS, Margin, as_margin, copy_lane, margin_height
 from covary.dependence.shape import monotone_lead
 from covary.dependence.strata import Strata
-from covary.dependence.tails import NullCurves
+from covary.dependence.tails import NullCurves, tabulated_evidence
 from covary.dependence.tally import fill_margin, fill_margins_from_table
 from covary.numerics.jit import kernel, merged_subroutine, subroutine
 from covary.numerics.lane_math import ROUGH_LOG_ERROR, rough_log
@@ -43,6 +43,8 @@ from covary.screening.plan import Tile
 
 #: Float32 evidence is within `_RELATIVE` of itself, plus `_ABSOLUTE`, of the float64 value.
 _RELATIVE, _ABSOLUTE = 1.5e-6, 3e-5
+#: With fewer free rows, tails are so steep that the statistics' own error counts. It is under `_NUDGE`.
+_STEEP_BELOW, _NUDGE = 48, 3e-6
 _BATCH, _SIDE, _MOST_UNCENTRED = 2048, BINS + 1, 4096
 
 
@@ -83,7 +85,7 @@ def sieve(
     left = Survivors(
         np.empty(room, np.int64), np.empty(room, np.int64), np.empty((room, BINS, BINS), np.float32)
     )
-    start, null = 0, NullCurves(*(curves.astype(np.float32) for curves in null[:-1]), null.size_below)
+    start, null = 0, NullCurves._make([*(curves.astype(np.float32) for curves in null[:-1]), null.size_below])
     while start < len(tile.ys):
         start, settled, count = _sieve(binned, strata, tile, bars, null, space, start, histogram, left)
         yield settled, Survivors(*(field[:count] for field in left))
@@ -186,18 +188,31 @@ def _measure(
     """Fill `facts` with each lane's range of evidence, and upper bounds on its scores."""
     rows = x.facts[ROWS]
     sure = if_positive(minimum(x.facts[ALL], y.facts[ALL]) - (BINS - 1.5), x.facts[EVEN] * y.facts[EVEN], 0.0)
-    evidence = even_evidence(pair, x, sure, bars.least, null)
-    error = _RELATIVE * evidence + _ABSOLUTE
+    low, high = _evidence_range(pair.statistics, free_rows(x), sure, bars.least, null)
     # From `rows` up, the evidence may be capped by the number of arrangements.
-    sure = if_positive(rows - 1.0 - minimum(evidence, CELLS * STEP), sure, 0.0)
-    counted = if_positive(evidence + error - bars.least, sure, 0.0)
+    sure = if_positive(rows - 1.0 - minimum(high, CELLS * STEP), sure, 0.0)
+    counted = if_positive(high - bars.least, sure, 0.0)
     facts[_STATUS] = if_positive(counted, _SURE, if_positive(sure, _UNWANTED, _UNSURE))
-    facts[_LOW], facts[_HIGH] = evidence - error, evidence + error
-    if any_positive(if_positive(evidence + error - lowest_listed(bars), sure, 0.0)):
+    facts[_LOW], facts[_HIGH] = low, high
+    if any_positive(if_positive(high - lowest_listed(bars), sure, 0.0)):
         nats, facts[_NORMALIZED] = information_ceiling(pair, x, y, counted, work)
         lead = monotone_lead(pair, x, y) - 1e-3 * (1.0 + pair.statistics[0])
         unexplained = maximum(nats - _least_explained(pair.components[0, 0]), 0.0)
         facts[_NATS], facts[_NONLINEAR] = nats, unexplained + if_positive(lead, 0.0, NOT_MONOTONE) + 1e-4
+
+
+@merged_subroutine
+def _evidence_range(
+    statistics: LaneArray, rows: Lanes, wanted: Lanes, least: float, null: NullCurves
+) -> tuple[Lanes, Lanes]:
+    """Bounds on what float64 would give. Where the tails are steep, the statistics are nudged both ways."""
+    steep, low, high = any_positive(wanted * (_STEEP_BELOW - rows)), rows, rows
+    for attempt in range(1 + steep):
+        for block in range(len(statistics) * steep):
+            statistics[block] *= 1 + 2 * _NUDGE if attempt else 1 - _NUDGE
+        high = tabulated_evidence(null, statistics, rows, wanted, least)
+        low = low if attempt else high
+    return low * (1 - _RELATIVE) - _ABSOLUTE, high * (1 + _RELATIVE) + _ABSOLUTE
 
 
 @subroutine

@@ -8,10 +8,10 @@ from scipy import special
 from covary.data.arrays import Data
 from covary.data.errors import DataError
 from covary.dependence.arguments import paired_tables, side_by_side
-from covary.dependence.covariates import Held, resolve_covariates
+from covary.dependence.covariates import resolve_covariates
 from covary.dependence.shape import SHAPES
 from covary.dependence.spearman import spearman
-from covary.screening.job import bin_held
+from covary.screening.job import Job, bin_held
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,11 @@ def independence_test(x: Data, y: Data, given: Data = None) -> IndependenceTest:
                 f"{argument} has {table.shape[1]} variables, and the test takes one. Use screen for every "
                 "pair, or mutual_information for groups of variables."
             )
-    return held_pair_test(resolve_covariates(side_by_side([first, second]), covariates))
+    return pair_test(bin_held(resolve_covariates(side_by_side([first, second]), covariates), None, 1))
 
 
-def held_pair_test(held: Held) -> IndependenceTest:
-    """The test of a table's two variables, given its covariates."""
-    job = bin_held(held, None, 1)
+def pair_test(job: Job) -> IndependenceTest:
+    """The test of a job's two variables."""
     found = job.test([(job.names[0], job.names[1])])
     if not len(found):
         raise DataError(
