@@ -9,7 +9,8 @@ from scipy import sparse
 from covary.data.arrays import Array, Matrix
 from covary.data.stored import Stored
 
-_ENTRIES = 2_000_000
+# A piece from a file must repay the cost of a read; one from memory should stay in the cache.
+_ENTRIES, _CACHED = 2_000_000, 400_000
 
 
 def pieces(values: Matrix, entries: int = _ENTRIES) -> Iterator[tuple[slice, slice, Matrix]]:
@@ -20,7 +21,7 @@ def pieces(values: Matrix, entries: int = _ENTRIES) -> Iterator[tuple[slice, sli
         return
     by_column = values.format == "csc" if sparse.issparse(values) else values.flags.f_contiguous
     length = values.shape[1 if by_column else 0]
-    step = max(1, entries * length // max(values.size, 1))
+    step = max(1, min(entries, _CACHED) * length // max(values.size, 1))
     for start in range(0, length, step):
         cut, everything = slice(start, start + step), slice(None)
         rows, columns = (everything, cut) if by_column else (cut, everything)

@@ -16,10 +16,9 @@ from covary.numerics.threads import spans
 _LARGEST_SIDE, _SIEVED_SIDE, _REMOTE_SIDE = 512, 320, 896
 # Fewer pairs take no time, and are spared compiling the sieve.
 _FEWEST_SIEVED = 20_000
-# A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard.
-_ROWS_VISITED = 2e9
-# A tile must still outweigh the cost of starting it.
-_LEAST_WORK = 2e3
+# A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard. It must also
+# outweigh the cost of starting it.
+_MOST_VISITS, _FEWEST_VISITS = 2e9, 4e6
 _PILOT_SIDE = 160
 _MARGIN_ROWS = 250_000
 _EXACT_IN_FLOAT32 = 2**24
@@ -59,8 +58,8 @@ def plan_tiles(
     even &= np.count_nonzero(even[order[chosen]]) * np.count_nonzero(even) >= 2 * _FEWEST_SIEVED
     work = listed.mean() + 100 * len(strata.sizes)
     work *= 100 if gappy.any() and len(strata.sizes) > 1 else 1
-    side = min(np.sqrt(_ROWS_VISITED / work), _MARGIN_ROWS / margin_height(strata))
-    side = min(side, max(len(order) / np.sqrt(8 * workers), _LEAST_WORK / np.sqrt(work)))
+    side = min(np.sqrt(_MOST_VISITS / work), _MARGIN_ROWS / margin_height(strata))
+    side = min(side, max(len(order) / np.sqrt(8 * workers), np.sqrt(_FEWEST_VISITS / work)))
 
     def cut(columns: Ints) -> list[Ints]:
         """Blocks whose columns are alike in being even, and in being homogeneous."""
