@@ -87,9 +87,9 @@ def test_few_pairs_come_back_from_the_device(xp, data, most, monkeypatch):
     assert 100 <= sum(len(left.xs) for _, left in batches) < most * result.tested
 
 
-@pytest.mark.parametrize("rows", [17, 23, 60, 700, 100_000])
+@pytest.mark.parametrize("rows", [17, 23, 53, 700, 100_000])
 def test_tabulated_evidence_is_within_its_error(rows):
-    statistics, exact = aligned_zeros(5000), aligned_zeros(COMBINED, 5000)
+    statistics, exact = aligned_zeros(20_000), aligned_zeros(COMBINED, 20_000)
     statistics[:] = np.exp(R(rows).uniform(-3, 8, statistics.shape))
     gpu_bounds._tabulate(null_curves(), float(rows), statistics, aligned_zeros(BLOCKS), exact)
     spread = np.full((statistics.size, 1, PER_FREEDOM + 1), 1 / (rows - 1))
@@ -97,7 +97,7 @@ def test_tabulated_evidence_is_within_its_error(rows):
         alone = [statistics.ravel() * (at == block) for at in range(BLOCKS)]
         low, high = gpu_bounds.evidence_range(np, alone, SimpleNamespace(spread=spread))
         assert np.all((low <= exact[curve].ravel()) & (exact[curve].ravel() <= high))
-        assert np.median(high - low) < 1e-4
+        assert np.median((high - low)[low > 0]) < 1e-4  # narrow, wherever there is evidence to count
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csc_array])

@@ -8,6 +8,7 @@ from screens import R, assert_same, related
 import covary as cv
 from covary.cli.app import main
 from covary.data.stored import Stored
+from covary.dependence import binned
 
 
 @pytest.fixture(autouse=True)
@@ -57,3 +58,16 @@ def test_parquet_in_pieces(tmp_path, capsys):
 def test_what_cannot_fit_is_refused(options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.screen(np.ones((10, 50_000)), **{"memory": "64GB", **options})
+
+
+def test_curves_that_cannot_fit_are_refused():
+    values = related(200_000, 3)
+    cv.screen(values, memory="0.65GB", workers=1)
+    with pytest.raises(cv.DataError, match="covariates fixed would need"):
+        cv.screen(values, given="x0", memory="0.65GB", workers=1)
+
+
+def test_a_few_dense_columns_among_many_sparse_ones_are_binned_apart():
+    dense = sparse.csc_array(R(0).poisson(2, (20_000, 50)).astype("f4"))
+    values = sparse.hstack([dense, sparse.csc_array((20_000, 30_000), dtype="f4")], format="csc")
+    assert max(values[:, block].nnz for block in binned._blocks(values, 60_000)) < 2 * 60_000

@@ -36,9 +36,14 @@ def column_groups(values: Matrix, entries: int) -> Iterator[tuple[int, Matrix]]:
     sizes = np.full(values.shape[1], values.line_entries if values.by_column else 0.0)
     for _, _, piece in () if values.by_column else values.pieces(_ENTRIES):
         sizes += np.bincount(piece.indices, minlength=len(sizes)) if sparse.issparse(piece) else len(piece)
-    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // entries, prepend=-1)).tolist()
-    for start, stop in pairwise([*starts, len(sizes)]):
-        yield start, values[:, start:stop].load()
+    for run in runs(sizes, entries):
+        yield run.start, values[:, run].load()
+
+
+def runs(sizes: Array, total: int) -> list[slice]:
+    """Consecutive items whose sizes add up to about `total`."""
+    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // total, prepend=-1)).tolist()
+    return [slice(*ends) for ends in pairwise([*starts, len(sizes)])]
 
 
 def stored(piece: Matrix) -> Matrix:

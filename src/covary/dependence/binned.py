@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from covary.data.arrays import Array, Bools, Floats, Ints, Matrix
 from covary.data.errors import DataError
-from covary.data.pieces import column_groups, stored
+from covary.data.pieces import column_groups, runs, stored
 from covary.data.table import Table
 from covary.dependence.binning import Cut, cut_columns
 from covary.dependence.detrending import Detrender
@@ -93,15 +93,24 @@ def flag_gaps(binned: Binned, column: int, flags: Bools, value: bool) -> None:
         flags[binned.rows[at]] = value
 
 
+class Allowance(NamedTuple):
+    """How many values to read from a file at once, and the bytes to spare for removing covariates' trends."""
+
+    values: int
+    spare: float
+
+
+UNLIMITED = Allowance(2**24, np.inf)
+
+
 def bin_table(
-    table: Table, design: Design, workers: int | None, read_at_once: int = 2**24, xp: Any = np
+    table: Table, design: Design, workers: int | None, allowed: Allowance = UNLIMITED, xp: Any = np
 ) -> tuple[Binned, list[str], dict[str, str]]:
     """The usable variables in binned form, their names, and why each of the others was skipped.
 
-    A table that is still in its file is read in groups of columns that hold `read_at_once` values. They are
-    sorted in the namespace `xp`.
+    The columns are sorted in the namespace `xp`.
     """
-    total, detrender = table.shape[0], Detrender(design) if design.holds_anything else None
+    total, detrender = table.shape[0], Detrender(design, allowed.spare) if design.holds_anything else None
 
     def bin_block(values: Matrix, names: Sequence[str], block: slice) -> tuple[Cut, list[str]]:
         part = values[:, block]
@@ -115,11 +124,10 @@ def bin_table(
         return cut_columns(rank_columns(xp, part), total, categorical, detrender)
 
     joiner, reasons = _Joiner(), list[str]()
-    for first, values in column_groups(table.values, read_at_once):
+    for first, values in column_groups(table.values, allowed.values):
         values = sparse.csc_array(values) if sparse.issparse(values) else values
-        per_column = max(values.size // values.shape[1], 1)
-        width = max((_CACHED if xp is np else _BATCHED) // per_column, 2)
-        blocks, per_worker = spans(values.shape[1], width), max(_BATCHED // (width * per_column), 2)
+        blocks = _blocks(values, _CACHED if xp is np else _BATCHED)
+        per_worker = max(_BATCHED * len(blocks) // max(values.size, 1), 2)
         with threadpool_limits(1) if detrender and len(blocks) > 1 else nullcontext():
             # A few blocks at a time, so that the columns never exist twice over.
             for batch in spans(len(blocks), per_worker * (workers or available_cores())):
@@ -130,6 +138,13 @@ def bin_table(
     named = dict(zip(table.names, reasons, strict=True))
     usable = [name for name, reason in named.items() if not reason]
     return joiner.joined(), usable, {name: why for name, why in named.items() if why}
+
+
+def _blocks(values: Matrix, entries: int) -> list[slice]:
+    """Runs of columns that store about so many values."""
+    if sparse.issparse(values):
+        return runs(np.diff(values.indptr), entries)
+    return spans(values.shape[1], max(entries // len(values), 2))
 
 
 class _Joiner:

@@ -1,13 +1,14 @@
 """Replacing a continuous variable by its rank among rows with like covariates."""
 
+import threading
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
 
 from covary.data.arrays import Array, Floats
-from covary.dependence.strata import FULL_STRATUM, Design, curves, orthonormal
+from covary.data.errors import DataError
+from covary.dependence.strata import FULL_STRATUM, Design, curve_count, curves, orthonormal
 from covary.numerics.jit import kernel
 
 
@@ -18,8 +19,10 @@ class Detrender:
     gives every stratum the same margin, which is what the tabulated null distribution needs.
     """
 
-    def __init__(self, design: Design) -> None:
-        self._design = design
+    def __init__(self, design: Design, spare_bytes: float) -> None:
+        self._design, self._spare_bytes = design, spare_bytes
+        self._found: list[tuple[Array, Floats]] | None = None
+        self._finding = threading.Lock()
         sizes = design.strata.sizes
         self._fills_bins = bool(sizes[sizes >= FULL_STRATUM].sum() >= 0.9 * sizes.sum())
 
@@ -48,7 +51,7 @@ class Detrender:
     def _residuals(self, rows: Array, values: Floats) -> Floats:
         residuals, seen = np.zeros(len(self._design.groups)), np.zeros(len(self._design.groups), dtype=bool)
         residuals[rows], seen[rows] = _centred(values, self._design.groups[rows]), True
-        for block, basis in self._bases:
+        for block, basis in self._bases():
             weights: Array = residuals[block] @ basis
             if not seen[block].all():
                 part = basis[seen[block]]
@@ -61,9 +64,23 @@ class Detrender:
         # Rounding keeps equal rows tied, in whatever order their terms were added.
         return np.asarray(left.round(9))
 
-    @cached_property
     def _bases(self) -> list[tuple[Array, Floats]]:
-        return _curve_bases(self._design, self._design.groups)
+        """Found once, by the first variable that needs them. Counts never do."""
+        with self._finding:
+            if self._found is None:
+                self._check_room()
+                self._found = _curve_bases(self._design, self._design.groups)
+            return self._found
+
+    def _check_room(self) -> None:
+        covariates = self._design.scores.shape[1]
+        sizes = [8 * len(block) * curve_count(len(block), covariates) for block in self._design.blocks]
+        # The decomposition of one block holds four more copies of it.
+        if (short := sum(sizes) + 4 * max(sizes) - self._spare_bytes) > 0:
+            raise DataError(
+                f"Holding continuous covariates fixed would need {short / 1e9:,.2f} GB more than the memory "
+                "limit leaves. Choose fewer rows or covariates, or allow more with --memory (memory=)."
+            )
 
 
 def _ties_are_rare(ascending: Floats) -> bool:

@@ -30,12 +30,12 @@ def rank_columns(xp: Any, block: Matrix) -> Ranked:
         return Ranked(order.ravel(), ascending.ravel(), total * np.arange(width + 1))
     rows, columns, values = _entries(block)
     xp = xp if len(rows) else np
-    keys = _keys(xp, values)
-    by_value = xp.argsort(keys)
-    # With its place in the low bits, each entry keeps its order when they are sorted by column.
-    places = xp.sort(xp.take(xp.asarray(columns), by_value) << 32 | xp.arange(len(rows))) & 0xFFFFFFFF
-    order = xp.take(by_value, places)
-    starts = np.r_[0, np.cumsum(np.bincount(columns, minlength=width))]
+    keys, starts = _keys(xp, values), np.r_[0, np.cumsum(np.bincount(columns, minlength=width))]
+    order = xp.argsort(keys)
+    if width > 1:
+        # With its place in the low bits, each entry keeps its order when they are sorted by column.
+        places = xp.sort(xp.take(xp.asarray(columns), order) << 32 | xp.arange(len(rows))) & 0xFFFFFFFF
+        order = xp.take(order, places)
     return Ranked(rows[to_host(order)], to_host(xp.take(keys, order)), starts)
 
 

@@ -7,6 +7,7 @@ from covary.data.errors import DataError
 from covary.data.pieces import pieces, stored
 from covary.data.stored import Stored
 from covary.data.table import Table
+from covary.dependence.binned import Allowance
 from covary.screening.collecting import Wishes
 
 # Bytes: Python with its libraries; a value in binned form; a pair while it is sorted and described.
@@ -18,8 +19,8 @@ _PER_READ_VALUE, _MOST_READ, _FEWEST_READ = 28, 40_000_000, 2_000_000
 
 def check_budget(
     table: Table, variables: int, targets: int, wishes: Wishes, workers: int, limit: float
-) -> int:
-    """Refuse a screen that needs more than `limit` bytes. Returns how many stored values to read at once."""
+) -> Allowance:
+    """Refuse a screen that needs more than `limit` bytes, or say what binning may use."""
     rows = table.shape[0]
     pairs = targets * (2 * variables - targets - 1) // 2
     most = wishes.top_per_variable * variables if wishes.top_per_variable else wishes.top
@@ -36,7 +37,8 @@ def check_budget(
             f"This would need {needed / 1e9:,.2f} GB, and the memory limit is {limit / 1e9:,.2f} GB. "
             f"{remedy}, or allow more with --memory (memory=)."
         )
-    return int(min((limit - fixed - values) / _PER_READ_VALUE, _MOST_READ))
+    spare = limit - fixed - values
+    return Allowance(int(min(spare / _PER_READ_VALUE, _MOST_READ)), spare)
 
 
 def _listed_share(table: Table) -> float:

@@ -95,13 +95,16 @@ def evidence_range(xp: Any, statistics: list[Any], x: Margins) -> tuple[Any, Any
 @lru_cache(_MOST_TABLES)
 def _evidence_table(free_rows: int) -> Floats:
     """[3, curve, step] the evidence if one block had this statistic, its slope, and how far that may err."""
-    table, grid = aligned_zeros(COMBINED, _STEPS // WIDTH), aligned_zeros(_STEPS // WIDTH)
-    grid.flat[:] = 8 * np.expm1(_LOG_STEP * np.arange(_STEPS))
+    ends = 8 * np.expm1(_LOG_STEP * np.arange(_STEPS + 1))
+    widths, shares = np.diff(ends), np.array([0, 1e-3, 0.5, 1 - 1e-3, 1])
+    table, grid = aligned_zeros(COMBINED, 5 * _STEPS // WIDTH), aligned_zeros(5 * _STEPS // WIDTH)
+    grid.flat[:] = ends[:-1, None] + widths[:, None] * shares
     _tabulate(null_curves(), float(free_rows), grid, aligned_zeros(BLOCKS), table)
-    values, widths = table.reshape(COMBINED, -1), np.diff(grid.ravel(), append=grid.max())
-    slopes = np.pad(np.diff(values) / widths[:-1], ((0, 0), (1, 2)), mode="edge")
-    bends = np.abs(np.diff(slopes))
-    return np.stack([values, slopes[:, 1:-1], (bends[:, :-1] + bends[:, 1:]) * widths / 2 + 1e-8])
+    values = table.reshape(COMBINED, _STEPS, 5)
+    rises = values[..., -1] - values[..., 0]
+    # A line with a kink or two strays from its chord by less than its slope at either end would take it.
+    errors = np.abs(np.diff(values) / np.diff(shares) - rises[..., None]).max(axis=-1)
+    return np.stack([values[..., 0], rises / widths, errors + 1e-8])
 
 
 @kernel

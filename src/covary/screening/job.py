@@ -14,7 +14,7 @@ from covary.data.arrays import Array, Data, Floats, Ints
 from covary.data.errors import DataError
 from covary.data.names import Key, as_keys, preview
 from covary.data.table import Table
-from covary.dependence.binned import Binned, bin_table
+from covary.dependence.binned import UNLIMITED, Allowance, Binned, bin_table
 from covary.dependence.binning import FEWEST_ROWS
 from covary.dependence.covariates import Held, covariate_names, resolve_covariates
 from covary.dependence.shape import SHAPES
@@ -117,7 +117,7 @@ def hold(table: Table, variables: Keys, targets: Keys, given: Data) -> tuple[Hel
 
 
 def bin_held(
-    held: Held, targets: list[str] | None, workers: int | None, read_at_once: int = 2**24, xp: Any = np
+    held: Held, targets: list[str] | None, workers: int | None, allowed: Allowance = UNLIMITED, xp: Any = np
 ) -> Job:
     rows, columns = held.table.shape
     if not columns:
@@ -128,7 +128,7 @@ def bin_held(
             "Rows must be observations, and columns variables."
         )
     design = stratify(held.covariates, rows)
-    binned, names, skipped = bin_table(held.table, design, workers, read_at_once, xp)
+    binned, names, skipped = bin_table(held.table, design, workers, allowed, xp)
     if len(names) < 2:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(skipped.items())[:3])
         raise DataError(

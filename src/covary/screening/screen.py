@@ -89,8 +89,8 @@ def screen(
     variables, targets = (keys if keys is None else as_keys(keys) for keys in (variables, targets))
     width = len(variables or table.names) + (len(targets or ()) if variables else 0)
     aimed = min(len(targets or ()) or width, width)
-    read_at_once = check_budget(table, width, aimed, wishes, workers, memory_limit(memory))
-    make_job = partial(bin_held, workers=workers, read_at_once=read_at_once, xp=xp)
+    allowed = check_budget(table, width, aimed, wishes, workers, memory_limit(memory))
+    make_job = partial(bin_held, workers=workers, allowed=allowed, xp=xp)
     if by is None:
         jobs, notes = {"": make_job(*hold(table, variables, targets, given))}, list[str]()
     else:

@@ -35,13 +35,15 @@ from covary.numerics.lanes import (
     maximum,
     minimum,
     one_lane,
+    sqrt,
 )
 from covary.screening.candidates import CELLS, NOT_MONOTONE, STEP, Bars
 from covary.screening.dense_counting import count_dense, mark_rows
 from covary.screening.offering import bar_of, cell_of, lowest_listed, reaches
 from covary.screening.plan import Tile
 
-#: Float32 evidence is within `_RELATIVE` of itself, plus `_ABSOLUTE`, of the float64 value.
+#: Float32 evidence is within `_RELATIVE` of itself, plus `_ABSOLUTE`, of the float64 value. The first grows
+#: with the root of the rows from 1,000 on, and doubles with covariates.
 _RELATIVE, _ABSOLUTE = 1.5e-6, 3e-5
 #: With fewer free rows, tails are so steep that the statistics' own error counts. It is under `_NUDGE`.
 _STEEP_BELOW, _NUDGE = 48, 3e-6
@@ -189,6 +191,8 @@ def _measure(
     rows = x.facts[ROWS]
     sure = if_positive(minimum(x.facts[ALL], y.facts[ALL]) - (BINS - 1.5), x.facts[EVEN] * y.facts[EVEN], 0.0)
     low, high = _evidence_range(pair.statistics, free_rows(x), sure, bars.least, null)
+    error = _RELATIVE * high * sqrt(maximum(rows / 1000, 1.0)) * min(len(x.counts), 2) + _ABSOLUTE
+    low, high = low - error, high + error
     # From `rows` up, the evidence may be capped by the number of arrangements.
     sure = if_positive(rows - 1.0 - minimum(high, CELLS * STEP), sure, 0.0)
     counted = if_positive(high - bars.least, sure, 0.0)
@@ -205,14 +209,14 @@ def _measure(
 def _evidence_range(
     statistics: LaneArray, rows: Lanes, wanted: Lanes, least: float, null: NullCurves
 ) -> tuple[Lanes, Lanes]:
-    """Bounds on what float64 would give. Where the tails are steep, the statistics are nudged both ways."""
+    """The evidence twice or, where the tails are steep, with the statistics nudged down and up."""
     steep, low, high = any_positive(wanted * (_STEEP_BELOW - rows)), rows, rows
     for attempt in range(1 + steep):
         for block in range(len(statistics) * steep):
             statistics[block] *= 1 + 2 * _NUDGE if attempt else 1 - _NUDGE
         high = tabulated_evidence(null, statistics, rows, wanted, least)
         low = low if attempt else high
-    return low * (1 - _RELATIVE) - _ABSOLUTE, high * (1 + _RELATIVE) + _ABSOLUTE
+    return low, high
 
 
 @subroutine
