@@ -3,9 +3,12 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from distributed import WorkerPlugin, get_worker
+from numpy.typing import DTypeLike
 
 from covary.screening.candidates import Bars, Findings
 from covary.screening.plan import Tile
@@ -17,7 +20,15 @@ class _Holder(WorkerPlugin):  # type: ignore[misc]
     """Carries the binned data. Unlike scattered data, a plugin also reaches workers that join or restart."""
 
     def __init__(self, tester: Tester) -> None:
-        self.tester = tester
+        # Rows travel in the fewest bytes that can number them.
+        self.tester = _with_rows_as(tester, np.min_scalar_type(len(tester.strata.of_row)))
+
+    def setup(self, worker: Any) -> None:
+        self.tester = _with_rows_as(self.tester, np.uint32)
+
+
+def _with_rows_as(tester: Tester, dtype: DTypeLike) -> Tester:
+    return replace(tester, binned=tester.binned._replace(rows=tester.binned.rows.astype(dtype, copy=False)))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from covary.dependence.strata import Strata
 from covary.numerics.lanes import WIDE
 from covary.numerics.threads import spans
 
-_LARGEST_SIDE, _SIEVED_SIDE, _REMOTE_SIDE = 512, 320, 896
+_LARGEST_SIDE, _SIEVED_SIDE, _REMOTE_SIDE = 512, 320, 1152
 # Fewer pairs take no time, and are spared compiling the sieve.
 _FEWEST_SIEVED = 20_000
 # A tile should take a fraction of a second, so that progress shows and Ctrl-C is heard. It must also

@@ -59,8 +59,11 @@ def run_tiles(
     try:
         for position, (key, tile) in enumerate(tiles.items(), start=1):
             running[runner.submit(tile, partial(bars, key))] = key
-            # Few tiles wait, so that findings cannot pile up faster than they are pruned.
-            while len(running) > (2 * runner.slots() if position < len(tiles) else 0):
+            # Few tiles wait, so that findings cannot pile up faster than they are pruned. At first none does,
+            # since a cluster's tiles take their bars with them, and the first bars are low.
+            slots, finished = runner.slots(), position - len(running)
+            most = min(2 * slots, max(slots - 1, 0) + finished // 4) if position < len(tiles) else 0
+            while len(running) > most:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), future.result()
     finally:
