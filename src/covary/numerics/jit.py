@@ -12,10 +12,14 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import codegen, config, event
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+#: Whether kernels have 32 registers that each hold a whole vector. Other processors have room for eight.
+HAS_AVX512 = "+avx512f" in _FEATURES
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]

@@ -2,7 +2,7 @@
 
 import math
 
-from covary.numerics.jit import merged_subroutine, subroutine
+from covary.numerics.jit import HAS_AVX512, merged_subroutine, subroutine
 from covary.numerics.lanes import (
     WIDTH,
     LaneArray,
@@ -90,16 +90,18 @@ def row_products(
 ) -> None:
     """out[:rows, :columns] = left[:rows, :depth] @ right[:columns, :depth].T, in every lane.
 
-    It works in 2 x 4 blocks that stay in registers, so `rows` is rounded up to a multiple of 2 and `columns`
-    to a multiple of 4. The arrays must be that large, and the extra entries of `out` mean nothing.
+    It works in blocks of up to 2 x 4 that stay in registers, so `rows` is rounded up to a multiple of 2 and
+    `columns` to one of 4. The arrays must be that large, and the extra entries of `out` mean nothing.
     """
     for i in range(0, rows, 2):
-        for j in range(0, columns, 4):
+        for j in range(0, columns, 4 if HAS_AVX512 else 2):
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = like(out, 0.0)
             for k in range(depth):
-                a, b = left[i, k], left[i + 1, k]
-                r0, r1, r2, r3 = right[j, k], right[j + 1, k], right[j + 2, k], right[j + 3, k]
-                a0, a1, a2, a3 = a0 + a * r0, a1 + a * r1, a2 + a * r2, a3 + a * r3
-                b0, b1, b2, b3 = b0 + b * r0, b1 + b * r1, b2 + b * r2, b3 + b * r3
-            out[i, j], out[i, j + 1], out[i, j + 2], out[i, j + 3] = a0, a1, a2, a3
-            out[i + 1, j], out[i + 1, j + 1], out[i + 1, j + 2], out[i + 1, j + 3] = b0, b1, b2, b3
+                a, b, r0, r1 = left[i, k], left[i + 1, k], right[j, k], right[j + 1, k]
+                a0, a1, b0, b1 = a0 + a * r0, a1 + a * r1, b0 + b * r0, b1 + b * r1
+                if HAS_AVX512:
+                    r2, r3 = right[j + 2, k], right[j + 3, k]
+                    a2, a3, b2, b3 = a2 + a * r2, a3 + a * r3, b2 + b * r2, b3 + b * r3
+            out[i, j], out[i, j + 1], out[i + 1, j], out[i + 1, j + 1] = a0, a1, b0, b1
+            if HAS_AVX512:
+                out[i, j + 2], out[i, j + 3], out[i + 1, j + 2], out[i + 1, j + 3] = a2, a3, b2, b3
