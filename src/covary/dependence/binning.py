@@ -37,12 +37,8 @@ def cut_columns(
     ranked: Ranked, total: int, categorical: Bools, detrender: Detrender | None
 ) -> tuple[Cut, list[str]]:
     """The variables that can be tested, and for every variable the reason why not, or "". Spoils `ranked`."""
-    homogeneous, raw = np.full(len(categorical), detrender is None), ranked.values
-    if detrender:
-        raw = raw.copy()
-        for column in np.flatnonzero(~categorical & (np.diff(ranked.starts) == total)):
-            span = slice(ranked.starts[column], ranked.starts[column + 1])
-            homogeneous[column] = detrender.rank_afresh(ranked.rows[span], ranked.values[span])
+    raw = ranked.values.copy() if detrender else ranked.values
+    homogeneous = detrender.rank_afresh(ranked, ~categorical) if detrender else np.ones_like(categorical)
     rows, ranks, lengths, (observed, bins, common, common_rank, usable), peak = _cut_all(
         ranked, raw, total, categorical
     )

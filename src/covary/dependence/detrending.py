@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from covary.data.arrays import Array, Floats
+from covary.data.arrays import Array, Bools, Floats
 from covary.data.errors import DataError
+from covary.dependence.ranking import Ranked
 from covary.dependence.strata import FULL_STRATUM, Design, curve_count, curves, orthonormal
 from covary.numerics.jit import kernel
 
@@ -26,43 +27,54 @@ class Detrender:
         sizes = design.strata.sizes
         self._fills_bins = bool(sizes[sizes >= FULL_STRATUM].sum() >= 0.9 * sizes.sum())
 
-    def rank_afresh(self, rows: Array, values: Floats) -> bool:
-        """Reorder one sorted variable in place, if it has few ties. Returns whether it is now homogeneous."""
-        present = np.searchsorted(values, np.inf)
-        rows, values = rows[:present], values[:present]
-        if not _ties_are_rare(values):
-            return False
-        positions = self._positions(rows, values)
-        order = np.argsort(positions)
-        rows[:], values[:] = rows[order], positions[order]
-        return self._fills_bins
+    def rank_afresh(self, ranked: Ranked, numeric: Bools) -> Bools:
+        """Reorder in place the `numeric` columns that have few ties. Returns which are now homogeneous."""
+        total, done, whole = len(self._design.groups), np.zeros_like(numeric), []
+        for column in np.flatnonzero(numeric & (np.diff(ranked.starts) == total)):
+            start = ranked.starts[column]
+            present = int(np.searchsorted(ranked.values[start : start + total], np.inf))
+            done[column] = _ties_are_rare(ranked.values[start : start + present])
+            if done[column] and present < total:
+                self._reorder(ranked, [start], present)
+            elif done[column]:
+                whole.append(start)
+        if whole:
+            self._reorder(ranked, whole, total)
+        return done & self._fills_bins
 
-    def _positions(self, rows: Array, ascending: Floats) -> Floats:
-        """For `rows`, whose values are `ascending`: their new mid-ranks, as shares of their strata."""
-        strata = self._design.strata
-        residuals = _shares(np.zeros(len(rows), dtype=np.int64), 1, ascending)
+    def _reorder(self, ranked: Ranked, starts: list[int], length: int) -> None:
+        """Sort columns that have values in the same rows by their new mid-ranks within strata."""
+        strata, spans = self._design.strata, [slice(start, start + length) for start in starts]
+        rows = np.stack([ranked.rows[span] for span in spans])
+        values = _shares(
+            np.zeros_like(strata.of_row), 1, rows, np.stack([ranked.values[span] for span in spans])
+        )
         if self._design.scores.size:
-            residuals = self._residuals(rows, special.ndtri(residuals))
-        order = np.argsort(residuals)
-        positions = np.empty(len(rows))
-        positions[order] = _shares(strata.of_row[rows[order]], len(strata.sizes), residuals[order])
-        return positions
+            seen, by_row = np.zeros(len(strata.of_row), dtype=bool), np.zeros((len(strata.of_row), len(rows)))
+            seen[rows[0]], by_row[rows, np.arange(len(rows))[:, None]] = True, special.ndtri(values)
+            residuals = np.ascontiguousarray(self._residuals(by_row, seen).T)
+            rows, values = np.flatnonzero(seen)[np.argsort(residuals)], np.sort(residuals)
+        positions = _shares(strata.of_row, len(strata.sizes), rows, values)
+        for span, own, order, ascending in zip(
+            spans, rows, np.argsort(positions), np.sort(positions), strict=True
+        ):
+            ranked.rows[span], ranked.values[span] = own[order], ascending
 
-    def _residuals(self, rows: Array, values: Floats) -> Floats:
-        residuals, seen = np.zeros(len(self._design.groups)), np.zeros(len(self._design.groups), dtype=bool)
-        residuals[rows], seen[rows] = _centred(values, self._design.groups[rows]), True
+    def _residuals(self, columns: Floats, seen: Bools) -> Floats:
+        """What the covariates leave of the `seen` rows. The others hold zero."""
+        _centre(columns, self._design.groups, seen)
         for block, basis in self._bases():
-            weights: Array = residuals[block] @ basis
+            weights: Array = basis.T @ columns[block]
             if not seen[block].all():
                 part = basis[seen[block]]
                 # The ridge keeps the fit from passing through every point of a column that is mostly gaps.
                 ridge = 0.05 * (1 - len(part) / len(basis)) ** 2 + 1e-9
                 weights = np.linalg.solve(part.T @ part + ridge * np.eye(len(weights)), weights)
-            residuals[block] -= basis @ weights
-        steps = self._design.steps
-        left = residuals[rows] if steps is None else _centred(residuals[rows], steps[rows])
+            columns[block] -= basis @ weights
+        if self._design.steps is not None:
+            _centre(columns, self._design.steps, seen)
         # Rounding keeps equal rows tied, in whatever order their terms were added.
-        return np.asarray(left.round(9))
+        return np.asarray(columns[seen].round(9))
 
     def _bases(self) -> list[tuple[Array, Floats]]:
         """Found once, by the first variable that needs them. Counts never do."""
@@ -114,28 +126,40 @@ def _curve_bases(design: Design, groups: Array) -> list[tuple[Array, Floats]]:
 
 
 def _centred_columns(columns: Floats, groups: Array) -> Floats:
-    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    return np.asarray(columns - (members @ columns / np.maximum(np.bincount(groups), 1)[:, None])[groups])
-
-
-def _centred(values: Floats, groups: Array) -> Floats:
-    return np.asarray(values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups])
+    centred = np.array(columns, dtype=np.float64, order="C")
+    _centre(centred, groups, np.ones(len(groups), dtype=bool))
+    return centred
 
 
 @kernel
-def _shares(stratum: Array, strata: int, ascending: Floats) -> Floats:
-    """Each value's mid-rank within its stratum, between 0 and 1."""
-    below, shares = np.zeros(strata), np.empty(len(ascending))
-    start = 0
-    for stop in range(1, len(ascending) + 1):
-        if stop == len(ascending) or ascending[stop] != ascending[start]:
-            for at in range(start, stop):
-                shares[at] = below[stratum[at]]
-            for at in range(start, stop):
-                below[stratum[at]] += 1
-            for at in range(start, stop):
-                shares[at] += below[stratum[at]]
-            start = stop
-    for at in range(len(shares)):
-        shares[at] /= 2 * below[stratum[at]]
+def _centre(columns: Floats, groups: Array, seen: Bools) -> None:
+    """Take from the `seen` rows their means in each group."""
+    sums, sizes = np.zeros((groups.max() + 1, columns.shape[1])), np.zeros(groups.max() + 1)
+    for row in range(len(columns)):
+        sizes[groups[row]] += seen[row]
+        for column in range(columns.shape[1] * seen[row]):
+            sums[groups[row], column] += columns[row, column]
+    for row in range(len(columns)):
+        for column in range(columns.shape[1] * seen[row]):
+            columns[row, column] -= sums[groups[row], column] / sizes[groups[row]]
+
+
+@kernel
+def _shares(stratum_of: Array, strata: int, rows: Array, values: Floats) -> Floats:
+    """For [column, place] values in ascending order, each one's mid-rank in its stratum, between 0 and 1."""
+    shares = np.empty(values.shape)
+    for column in range(len(values)):
+        below, own, ascending, start = np.zeros(strata), shares[column], values[column], 0
+        stratum = stratum_of[rows[column]]
+        for stop in range(1, len(ascending) + 1):
+            if stop == len(ascending) or ascending[stop] != ascending[start]:
+                for at in range(start, stop):
+                    own[at] = below[stratum[at]]
+                for at in range(start, stop):
+                    below[stratum[at]] += 1
+                for at in range(start, stop):
+                    own[at] += below[stratum[at]]
+                start = stop
+        for at in range(len(own)):
+            own[at] /= 2 * below[stratum[at]]
     return shares

@@ -98,10 +98,11 @@ def _recall(binned: Binned, column: int, absent: Bools, memo: Memo, strata: Stra
     if is_new:
         _tally(binned, column, -1, absent, strata, counts)
         memo.slots[column] = memo.slots[-1] = memo.slots[-1] + 1
-    kept = memo.counts[memo.slots[column] - 1]
+    kept, bins = memo.counts[memo.slots[column] - 1], bin_count(binned, column)
+    source, target = (counts, kept) if is_new else (kept, counts)
     for row in range(len(counts)):
-        for a in range(bin_count(binned, column)):
-            kept[row, a] = counts[row, a] = counts[row, a] if is_new else kept[row, a]
+        for a in range(bins):
+            target[row, a] = source[row, a]
 
 
 @subroutine
