@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+from covary.data.arrays import Floats
+from covary.dependence.binning import BINS
 from covary.dependence.margins import ALL, CATEGORICAL, DEGREES, PER_FREEDOM, REACHES, Margin
 from covary.numerics.jit import merged_subroutine, subroutine
 from covary.numerics.lane_math import log, row_products
@@ -88,6 +90,31 @@ def contingency(pair: Tables, x: Margin, y: Margin, x_bins: int, y_bins: int) ->
 def fill_by_y(pair: Tables, x_scores: LaneArray, x_bins: int, y_bins: int) -> None:
     """The scores may be plain numbers, if x is the same in all lanes."""
     row_products(x_scores, pair.excess.T, pair.by_y, min(x_bins - 1, DEGREES), y_bins, x_bins)
+
+
+@merged_subroutine
+def is_mirrored(margin: Margin) -> bool:
+    """Whether sixteen bins have the same sizes from either end, as those of an untied variable do."""
+    squares = like(margin.totals, 0.0)
+    for a in range(BINS // 2):
+        difference = margin.totals[a] - margin.totals[BINS - 1 - a]
+        squares += difference * difference
+    return not any_positive(squares)
+
+
+@merged_subroutine
+def fill_mirrored_by_y(pair: Tables, scores: Floats) -> None:
+    """`fill_by_y` in half the products. The scores of a mirrored x are odd and even functions by turns."""
+    out = pair.by_y
+    for b in range(BINS):
+        d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = like(out, 0.0)
+        for a in range(BINS // 2):
+            low, high, s = pair.excess[a, b], pair.excess[BINS - 1 - a, b], scores[:, a]
+            odd, even = low - high, low + high
+            d0, d1, d2, d3 = d0 + s[0] * odd, d1 + s[1] * even, d2 + s[2] * odd, d3 + s[3] * even
+            d4, d5, d6, d7 = d4 + s[4] * odd, d5 + s[5] * even, d6 + s[6] * odd, d7 + s[7] * even
+        out[0, b], out[1, b], out[2, b], out[3, b] = d0, d1, d2, d3
+        out[4, b], out[5, b], out[6, b], out[7, b] = d4, d5, d6, d7
 
 
 @merged_subroutine

@@ -13,7 +13,15 @@ import numpy as np
 from covary.data.arrays import Array, Bools, Ints
 from covary.dependence.binned import Binned, has_gaps
 from covary.dependence.binning import BINS
-from covary.dependence.blocks import Tables, as_tables, fill_by_y, fill_excess, fill_statistics
+from covary.dependence.blocks import (
+    Tables,
+    as_tables,
+    fill_by_y,
+    fill_excess,
+    fill_mirrored_by_y,
+    fill_statistics,
+    is_mirrored,
+)
 from covary.dependence.ceiling import information_ceiling
 from covary.dependence.evidence import free_rows
 from covary.dependence.margins import ALL, EVEN, ROWS, Margin, as_margin, copy_lane, margin_height
@@ -132,6 +140,8 @@ def _sieve(
             gappy = panel_has_gaps or has_gaps(binned, column)
             if not gappy:
                 copy_lane(stored, position % WIDE, margins[0], strata, BINS, False)
+            scores = one_lane(as_margin(stored, strata).scores, position % WIDE)
+            mirrored = not gappy and is_mirrored(x)
             for half in range(2):
                 pair, panel, y = pairs[half], panels[half], shared_y if gappy else halves[half]
                 first = max(position + 1 - start - half * WIDE, 0) if tile.triangular else 0
@@ -142,10 +152,12 @@ def _sieve(
                     fill_margins_from_table(binned, xs, panel, pair.observed, x, y, strata, False)
                 if not plain:
                     fill_excess(pair, x, y, BINS, BINS, False)
-                if gappy:
+                if mirrored:
+                    fill_mirrored_by_y(pair, scores)
+                elif gappy:
                     fill_by_y(pair, x.scores, BINS, BINS)
                 else:
-                    fill_by_y(pair, one_lane(as_margin(stored, strata).scores, position % WIDE), BINS, BINS)
+                    fill_by_y(pair, scores, BINS, BINS)
                 fill_statistics(pair, x, y, BINS, BINS)
                 _measure(pair, x, y, bars, null, spare_squares, facts)
                 passed = _sort_out(column, panel, first, facts, pair.observed, bars, histogram, left, count)
