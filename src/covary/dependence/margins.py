@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from covary.data.arrays import Floats
 from covary.dependence.binning import BINS
 from covary.dependence.strata import Strata
 from covary.numerics.jit import inline, merged_subroutine, subroutine
@@ -82,11 +85,18 @@ def copy_lane(
 ) -> None:
     """Put one lane of a margin's storage in every lane of another's, but for `shares`, which only y needs."""
     chosen, counts = one_lane(source, lane), _HEAD + len(strata.sizes)
-    for row in range(counts + len(strata.sizes) * (1 + strata.trends.shape[1])):
-        width = EVEN + 1 if row == 0 else PER_FREEDOM + 1 if _HEAD <= row < counts else bins
-        width *= with_scores or not _HEAD - DEGREES <= row < _HEAD
-        for column in range(width):
-            target[row, column] = like(target, chosen[row, column])
+    _copy_rows(chosen, target, 0, 1, EVEN + 1)
+    _copy_rows(chosen, target, 1, _HEAD if with_scores else _HEAD - DEGREES, bins)
+    _copy_rows(chosen, target, _HEAD, counts, PER_FREEDOM + 1)
+    _copy_rows(chosen, target, counts, counts + len(strata.sizes) * (1 + strata.trends.shape[1]), bins)
+
+
+@merged_subroutine
+def _copy_rows(source: Floats, target: LaneArray, start: int, stop: int, width: int) -> None:
+    """Rows are short and many, so they make the inner loop."""
+    for column in range(width):
+        for row in range(np.uint64(start), np.uint64(stop)):
+            target[row, column] = like(target, source[row, column])
 
 
 @subroutine
