@@ -178,8 +178,10 @@ def _group(margin: Margin, bins: int, lane: int, groups: Ints, totals: Floats) -
     for group in range(count):
         totals[group] = 0.0
     for a in range(bins):
-        if count == occupied or occupied == bins == BINS:
-            groups[a] = min(seen, count - 1) if count == occupied else GROUP[count, a]
+        if count == occupied:
+            groups[a] = min(seen, count - 1)
+        elif occupied == bins == BINS:
+            groups[a] = GROUP[count, a]
         else:
             groups[a] = min(equal_part(2 * seen + 1, occupied, count), count - 1)
         totals[groups[a]] += in_bin[a]

@@ -4,8 +4,6 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
-from scipy.spatial.distance import cdist
 
 from covary.data.arrays import Floats, Ints
 from covary.data.errors import DataError
@@ -141,6 +139,9 @@ def _started(sample: Floats, count: int, floor: Floats) -> Parts:
 
 def _clusters(points: Floats, count: int, rng: np.random.Generator) -> Ints:
     """K-means from greedy k-means++ seeds (Arthur and Vassilvitskii, 2007); SciPy's own seeds are plain."""
+    from scipy.cluster.vq import kmeans2
+    from scipy.spatial.distance import cdist
+
     seeds = [rng.integers(len(points))]
     nearest = cdist(points[seeds], points, "sqeuclidean")[0] + 1e-100
     while len(seeds) < count:
@@ -160,6 +161,8 @@ def _neighbours(width: int) -> int:
 
 def _with_another(parts: Parts, sample: Floats, floor: Floats) -> Parts:
     """The mixture with a small component added where the rows are densest beside what it expects."""
+    from scipy.spatial.distance import cdist
+
     width, logs = len(floor), log_sum_exp(np.array([b.log_density(sample) for b in _as_batches(parts)]), 0)
     count = min(_neighbours(width), len(sample))
     standard = sample / np.sqrt(parts.weights @ parts.covs.diagonal(axis1=1, axis2=2))

@@ -16,6 +16,7 @@ from numba.core import codegen, config, event
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_SUBROUTINE = {"_nrt": False, "error_model": "numpy"}
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 #: Whether kernels have 32 registers that each hold a whole vector. Other processors have room for eight.
@@ -88,7 +89,7 @@ def inline(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Let kernels call `function`, free of reference counting. It may not allocate arrays."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    return cast(Function, register_jitable(**_SUBROUTINE)(function))
 
 
 def merged_subroutine(function: Function) -> Function:
@@ -101,7 +102,5 @@ def merged_subroutine(function: Function) -> Function:
         def chosen(*given: Any, merged: bool = merged) -> Function | None:
             return function if merged == ("float64x" not in str(given)) else None
 
-        overload(function, {"_nrt": False, "error_model": "numpy", "forceinline": merged}, strict=False)(
-            chosen
-        )
+        overload(function, _SUBROUTINE | {"forceinline": merged}, strict=False)(chosen)
     return function

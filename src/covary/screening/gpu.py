@@ -27,7 +27,7 @@ from covary.screening.sieve import Survivors
 _ROWS_AT_ONCE = 2048
 # Working bytes for each cell of a pair's table, and for the pair itself.
 _PER_CELL, _PER_PAIR = 72, 2000
-# Threads take turns, so that each can size its work by the memory that is free.
+# Threads take turns, since one batch may fill all the room.
 _TURN = threading.Lock()
 
 

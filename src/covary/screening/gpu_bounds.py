@@ -11,7 +11,7 @@ from covary.data.arrays import Array, Floats
 from covary.dependence.binning import BINS
 from covary.dependence.blocks import BLOCKS, X_REACH, Y_REACH
 from covary.dependence.ceiling import AT_ONE, FALL, LAG, PLATEAU, RISE, START
-from covary.dependence.effect import GROUP, information_bins
+from covary.dependence.effect import GROUP, ROWS_FOR_BINS, information_bins
 from covary.dependence.evidence import block_weight
 from covary.dependence.margins import ALL, PER_FREEDOM, REACHES
 from covary.dependence.shape import RIVALS
@@ -125,8 +125,7 @@ def ceilings(xp: Any, tables: Any, rho: Any) -> tuple[Any, Any, Any]:
     tables = xp.astype(tables, xp.float64)
     rows = xp.sum(tables, axis=(1, 2))
     nats = normalized = xp.zeros_like(rows)
-    fewest_rows = {information_bins(size): size for size in np.sort(to_host(xp.unique_values(rows)))[::-1]}
-    for count, fewest in sorted(fewest_rows.items()):
+    for count in sorted(set(map(information_bins, to_host(xp.unique_values(rows))))):
         merge = xp.asarray(1.0 * (np.arange(count)[:, None] == GROUP[count]))
         counts = tables if count == BINS else merge @ tables @ merge.T
         shares = [xp.sum(counts, axis=axis) / rows[:, None] for axis in (2, 1)]
@@ -135,7 +134,8 @@ def ceilings(xp: Any, tables: Any, rho: Any) -> tuple[Any, Any, Any]:
         terms = counts * xp.log(xp.clip(counts - LAG, AT_ONE, None) / means) - bias
         found = xp.clip(xp.sum(terms, axis=(1, 2)) + count - 0.5, 0.0, None) / rows + _SLACK
         x_entropy, y_entropy = (-xp.sum(own * xp.log(own), axis=1) for own in shares)
-        nats = xp.where(rows >= float(fewest), found, nats)
-        normalized = xp.where(rows >= float(fewest), found / xp.sqrt(x_entropy * y_entropy), normalized)
+        served = rows >= float(ROWS_FOR_BINS[count])
+        nats = xp.where(served, found, nats)
+        normalized = xp.where(served, found / xp.sqrt(x_entropy * y_entropy), normalized)
     correlation = 2 * xp.sin(math.pi / 6 * xp.clip(xp.abs(rho), 0.0, 0.999))
     return nats, normalized, xp.clip(nats + 0.5 * xp.log1p(-(correlation**2)), 0.0, None)
